@@ -13,6 +13,7 @@ from certglm.design.shadow import Shadow, no_shadow
 from certglm.penalties.pooling import relaxed
 from certglm.solvers import fista as solver
 from certglm.solvers.fista import Goal, fista
+from certglm.solvers.minorant import no_minorant
 from certglm.solvers.model import Model
 from certglm.solvers.prepare import Problem, prepare
 from certglm.solvers.smooth import OnColumns
@@ -43,7 +44,13 @@ def _solve(model: Model, shadow: Shadow, k: int, restart: int, gap: float, max_i
         max_iterations=max_iterations,
         restart=restart,
     )
-    last = fista(OnColumns(model, shadow, np.arange(p)), penalty, np.zeros(p), 1.0, goal)
+    last = fista(
+        OnColumns(model, no_minorant(), shadow, np.arange(p), np.zeros(p)),
+        penalty,
+        np.zeros(p),
+        1.0,
+        goal,
+    )
     return last.objective, last.bound, last.iterations
 
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-LEAF, DEFER, TAKE, SPLIT, POINT, FIT, MODEL = range(7)
+LEAF, DEFER, TAKE, SPLIT, POINT, FIT, MODEL, BOWL = range(8)
+#: Stands for a claim's transfer, which has numbers and no word.
+TRANSFER = -1
 
 
 @dataclass
@@ -22,8 +24,10 @@ def read(path):
         header = json.loads(archive.read("header.json"))
         words = iter(np.frombuffer(archive.read("words"), f"<u{header['word_bytes']}").tolist())
         numbers = iter(np.frombuffer(archive.read("numbers"), "<f8"))
-    steps = []
+    steps, claims, size = [], iter(header["claims"]), header["problem"]["shape"][1] + 1
     for count, kind in (divmod(word, 8) for word in words):
+        if kind != MODEL and steps[-1].kind == MODEL and next(claims)["transfer"]:
+            steps.append(Step(TRANSFER, numbers=np.fromiter(numbers, float, 2 * size + 3)))
         n_numbers = (kind >= POINT) * (count + 1) * len(header["origin"]) + (kind == MODEL)
         columns = np.fromiter(words, int, count * (kind >= SPLIT))
         steps.append(Step(kind, count, columns, np.fromiter(numbers, float, n_numbers)))
@@ -31,7 +35,8 @@ def read(path):
 
 
 def write(path, header, steps, compression=zipfile.ZIP_STORED):
-    words = [word for step in steps for word in (step.kind + 8 * step.count, *step.columns)]
+    worded = [step for step in steps if step.kind != TRANSFER]
+    words = [word for step in worded for word in (step.kind + 8 * step.count, *step.columns)]
     numbers = [number for step in steps for number in step.numbers]
     with zipfile.ZipFile(path, "w", compression) as archive:
         archive.writestr("header.json", json.dumps(header))

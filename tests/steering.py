@@ -13,20 +13,30 @@ from certglm.losses.compiled import compile_loss
 from certglm.solvers import rough
 from certglm.subset import methods, search, slices, tree
 from certglm.subset.cluster import pacing
+from certglm.subset.transfer import plan
 
 
 def methods_for(problem):
-    """The searches that can prove a problem."""
+    """The searches that can prove a problem. TRANSFER is PERSPECTIVE with curvature moved."""
     is_restrained = bool(problem.alpha > 0 or np.isfinite(problem.box).all())
     is_quadratic = problem.loss == "squared"
-    return ["ANY_LOSS"] + ["PERSPECTIVE"] * is_restrained + ["LEAST_SQUARES"] * is_quadratic
+    is_curved = is_quadratic or (
+        problem.loss not in ("tweedie", "multinomial") and bool(np.isfinite(problem.box).all())
+    )
+    return (
+        ["ANY_LOSS"]
+        + ["PERSPECTIVE"] * is_restrained
+        + ["LEAST_SQUARES"] * is_quadratic
+        + ["TRANSFER"] * (is_curved and problem.X.shape[0] > 2 * problem.X.shape[1])
+    )
 
 
 class Steering:
     def __init__(self, monkeypatch):
         self.patch = monkeypatch.setattr
         self.undo = monkeypatch.undo
-        self._settle = search.Search.settle
+        self._settle, self._plant = search.Search.settle, search.Search._plant
+        self.transfers = []
 
     def poor_start(self):
         """Start from the first k features, since a good incumbent hides over-eager pruning."""
@@ -43,12 +53,31 @@ class Steering:
 
     def only(self, name):
         """Use one search method and no other."""
-        is_perspective = name == "PERSPECTIVE"
+        is_perspective = name in ("PERSPECTIVE", "TRANSFER")
+        if name == "TRANSFER":
+            self.transfer_at_once()
+        else:
+            self.patch(search, "transfer_work", lambda *_: np.inf)
         self.patch(search, "has_perspective_bound", lambda *_: is_perspective)
         self.patch(search, "has_drop_bound", lambda *_: True)
         self.patch(search, "drop_work", lambda *_: np.inf)
         if not is_perspective:
             self.patch(search, "drop_method", lambda *_: getattr(methods, name))
+
+    def transfer_at_once(self):
+        """Move curvature to the ridge before the first node, however little there is."""
+
+        def plant(running, size, time_limit):
+            is_planted = self._plant(running, size, time_limit)
+            if size.transfer_due_at < np.inf:
+                size.transfer_due_at = 0
+                running._transfer_if_due(size)
+                self.transfers.append(size.transfer)
+            return is_planted
+
+        self.patch(search, "transfer_work", plan.transfer_work)
+        self.patch(search.Search, "_plant", plant)
+        self.patch(plan, "_USEFUL_SHARE", -1)
 
     def short_slices(self):
         self.patch(search, "_SHORTEST_SLICE", 1)

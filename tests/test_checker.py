@@ -31,7 +31,7 @@ class Proof:
         return verdict.reason
 
 
-@pytest.fixture(params=["PERSPECTIVE", "LEAST_SQUARES", "ANY_LOSS"])
+@pytest.fixture(params=["PERSPECTIVE", "LEAST_SQUARES", "ANY_LOSS", "TRANSFER"])
 def proof(request, steer, tmp_path):
     steer.only(request.param)
     return Proof(random_problem("squared", "ridge", 0), tmp_path / "fit.cert")
@@ -136,7 +136,7 @@ def test_files_that_would_take_too_much_memory(tmp_path, steer):
 
 def test_a_later_version_or_a_missing_file(tmp_path):
     proof = Proof(random_problem("squared", "plain", 0), tmp_path / "fit.cert")
-    proof.header["version"] = 2
+    proof.header["version"] = 3
     assert "upgrade" in proof.reason()
     with pytest.raises(FileNotFoundError):
         check(proof.problem, tmp_path / "none.cert")

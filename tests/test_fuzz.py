@@ -62,7 +62,9 @@ def steer_at_random(rng, steer, problem):
     if rng.random() < 0.3:
         steer.treat_as_large()
     if rng.random() < 0.6:
-        steer.only(pick(rng, *methods_for(problem)))
+        steer.only(pick(rng, *(name for name in methods_for(problem) if name != "TRANSFER")))
+    if rng.random() < 0.5:
+        steer.transfer_at_once()
 
 
 def rounding(problem, result):

@@ -40,6 +40,15 @@ def objective(problem: Problem, columns: np.ndarray, block: Any, coef: np.ndarra
     return float((problem.weight * value).sum() + problem.ridge[columns] @ (coef**2).sum(1) / 2)
 
 
+def height_of(problem: Problem, start: Any, u: np.ndarray, heights: Any, t: np.ndarray) -> float:
+    """At the predictor `start`, of the plane made of lines with these heights at u."""
+    weight = problem.weight
+    height = (weight * heights).sum() - (weight * t * (u - start)).sum()
+    size = (weight * abs(t) * (abs(u) + abs(start) + problem.grain)).sum()
+    height -= 2 * problem.rounding * size + (1e-12 + problem.rounding) * abs(weight * heights).sum()
+    return float(height) if np.isfinite(height) else -np.inf
+
+
 def _inverse_root(problem: Problem, columns: Any, block: Any, root: Any, moving: Any) -> Any:
     """Z such that Z·Zᵀ inverts the Hessian in the moving coefficients, dependent columns aside."""
     at, output = np.nonzero(moving)
@@ -87,12 +96,7 @@ def planes(problem: Problem, columns: np.ndarray, coef: Any, is_fitted: Any) -> 
             each = gains(problem, columns, np.where(is_met, ideal, pulls), errors * ~is_met)
             gain = each[is_fitted].sum() + 2 * (left * abs(coef + step)).sum()
             gain += (left[moving] @ np.linalg.norm(inverse, axis=1)) ** 2
-        height = (weight * heights).sum() - (weight * t * (u - offset)).sum()
-        size = (weight * abs(t) * (abs(u) + abs(offset) + problem.grain)).sum()
-        height -= (
-            2 * problem.rounding * size + (1e-12 + problem.rounding) * abs(weight * heights).sum()
-        )
-        yield Plane(value, height if np.isfinite(height) else -np.inf, weight * t, error, gain)
+        yield Plane(value, height_of(problem, offset, u, heights, t), weight * t, error, gain)
 
         for length in 0.5 ** np.arange(_MOST_HALVINGS if step.any() else 0):
             trial = np.where(is_fitted[:, None], np.clip(coef + length * step, lower, upper), coef)

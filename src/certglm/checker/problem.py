@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sparse
 
-from certglm.checker.formulas import EPSILON, built_in, require, users_own
+from certglm.checker.formulas import EPSILON, WITH_ONE_PEAK, built_in, require, users_own
 
 #: The most numbers in one dense matrix that a step may call for.
 MOST_ENTRIES = 2**28
@@ -74,6 +74,7 @@ class Problem:
         require(self.lower.max() <= 0 <= self.upper.min(), "the bounds do not allow 0")
 
         self.is_squared = stated["loss"] == "squared" and not stated["own_loss"]
+        self.has_one_peak = stated["loss"] in WITH_ONE_PEAK and not stated["own_loss"]
         self._centre(stated["loss"] in ("squared", "huber") and not stated["own_loss"])
         self._arrange_features(stated["groups"], stated["include"])
         if self.is_squared and rows.size > 2 * p + 4 and p <= 4096:

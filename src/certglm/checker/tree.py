@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from certglm.checker.bowls import Bowls
 from certglm.checker.formulas import EPSILON, require
 from certglm.checker.planes import fit_reaches, gains, planes
 from certglm.checker.problem import Problem
 from certglm.checker.squares import MOST_COLUMNS, Squares
 from certglm.checker.stream import Stream
 from certglm.formats.archive import BadFile
-from certglm.formats.steps import DEFER, FIT, LEAF, POINT, SPLIT, TAKE
+from certglm.formats.steps import BOWL, DEFER, FIT, LEAF, POINT, SPLIT, TAKE
 
 _MOST_BYTES, _BYTES_PER_ITEM = 2**29, 256
 _MOST_COEFFICIENTS = 10_001
@@ -46,6 +47,7 @@ class Replay:
     ) -> None:
         self.problem, self.squares, self.floor, self.level = problem, squares, floor, level
         self.k, self.ranked = min(k, int(problem.features.sum())), set[bytes]()
+        self.bowls: Bowls | None = None
         self.n_leaves, self._fitted = 0, set[bytes]()
         n_terms = self.k + np.bincount(problem.feature).max() + problem.y.shape[1]
         self._sum_error = (n_terms + 8) * EPSILON  # of the gains of a support
@@ -74,27 +76,42 @@ class Replay:
         sets = [[feature for feature in members if node.allowed[feature]] for members in node.sets]
         return sets if all(sets) and len(sets) <= self.k <= np.count_nonzero(node.allowed) else None
 
-    def screen(self, node: Node, columns: np.ndarray, coef: np.ndarray) -> Node | None:
+    def plane(self, node: Node, columns: np.ndarray, coef: np.ndarray) -> Node | None:
         """What the plane at these coefficients, with the intercept refitted, leaves of a node."""
-        problem, sets = self.problem, self._members(node)
+        problem = self.problem
         is_intercept = (columns == columns[0]) & problem.has_intercept
         found = islice(planes(problem, columns, coef, is_intercept), 4)
-        plane = next((plane for plane in found if plane.gain < np.inf), None)
-        if sets is None or plane is None:
-            return None if sets is None else node
+        if (plane := next((plane for plane in found if plane.gain < np.inf), None)) is None:
+            return node
         others = problem.always[problem.always != columns[0]]
         columns = np.concatenate([others, problem.columns_of(node.allowed)])
         error = plane.error * problem.norm[columns, None]
         each = gains(problem, columns, problem.products(columns, plane.slope), error).sum(1)
-        gain = np.bincount(problem.feature[columns], each, node.allowed.size)
+        return self._screen(node, plane.height, plane.gain, columns, each)
+
+    def bowl(self, node: Node, used: np.ndarray, coef: np.ndarray) -> Node | None:
+        """What the bowl around these coefficients leaves of a node."""
+        if self.bowls is None:
+            raise BadFile("a step needs a transfer, and its claim has none")
+        columns = np.concatenate([self.problem.always, self.problem.columns_of(node.allowed)])
+        height, each = self.bowls.at(used, coef, columns)
+        return self._screen(node, height, 0.0, columns, each)
+
+    def _screen(
+        self, node: Node, height: float, spent: float, columns: np.ndarray, each: np.ndarray
+    ) -> Node | None:
+        """Every model costs at least `height`, less `spent` and the gain of each of its columns."""
+        if (sets := self._members(node)) is None:
+            return None
+        gain = np.bincount(self.problem.feature[columns], each, node.allowed.size)
 
         # The support that gains most has each set's best member, and the best of the rest.
         leaders, slots = [members[gain[members].argmax()] for members in sets], self.k - len(sets)
         is_rest = node.allowed.copy()
         is_rest[leaders] = False
         rest = np.append(np.sort(gain[is_rest])[::-1], -np.inf)
-        total = plane.gain + gain[-1] + gain[leaders].sum() + rest[:slots].sum()
-        room = self.level - (plane.height - total * (1 + self._sum_error))
+        total = spent + gain[-1] + gain[leaders].sum() + rest[:slots].sum()
+        room = self.level - (height - total * (1 + self._sum_error))
         if not 0 < room < np.inf:
             return None if room <= 0 else node
         # A feature outside that support must displace the last of the rest, or its set's leader.
@@ -168,8 +185,9 @@ class Replay:
             columns = stream.checked(np.array([count])) if kind == TAKE else stream.columns(count)
             features = frozenset(self.problem.feature[columns].tolist())
             return [None, None] if node is None else self.split(node, features)
-        if kind in (POINT, FIT):
-            hint, step = stream.hint(count), self.screen if kind == POINT else self.fit
+        if kind in (POINT, FIT, BOWL):
+            hint = stream.coefficients(count) if kind == BOWL else stream.hint(count)
+            step = {POINT: self.plane, FIT: self.fit, BOWL: self.bowl}[kind]
             return [None if node is None else step(node, *hint)]
         require(kind == LEAF, "a tree ends before its leaves cover every support")
         self.n_leaves += 1

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sparse
 
 from certglm.backend.blas import one_blas_thread
+from certglm.checker.bowls import Bowls
 from certglm.checker.formulas import EPSILON, require
 from certglm.checker.planes import objective, planes
 from certglm.checker.problem import Problem
@@ -134,6 +135,8 @@ def _claims(header: dict[str, Any], stream: Stream, problem: Problem) -> Iterato
         replay = Replay(problem, squares, k, bound, others)
         replay.ranked = {replay.key(model.support) for model in models}
         try:
+            if claim.get("transfer"):
+                replay.bowls = Bowls(problem, stream, k)
             replay.run(stream, known)
         except BadFile as error:
             raise BadFile(f"k={k}: {error}") from None

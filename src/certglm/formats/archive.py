@@ -14,7 +14,7 @@ from typing import Any
 from certglm.backend.files import replacing
 
 #: The version of each format that is written. All earlier ones must stay readable.
-VERSIONS = {"certificate": 1, "checkpoint": 1}
+VERSIONS = {"certificate": 2, "checkpoint": 2}
 MOST_HEADER_BYTES = 2**26
 
 _HEADER = "header.json"

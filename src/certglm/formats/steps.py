@@ -3,5 +3,5 @@
 They act on a stack of nodes, which starts with the root. docs/certificates.md defines them.
 """
 
-LEAF, DEFER, TAKE, SPLIT, POINT, FIT, MODEL = range(7)
+LEAF, DEFER, TAKE, SPLIT, POINT, FIT, MODEL, BOWL = range(8)
 KINDS = 8

@@ -28,7 +28,9 @@ _TRIALS, _ROUNDS = 16, 16
 @kernel
 def _on_columns(k: int, box: tuple[Floats, Floats]) -> Relaxed:
     size = box[0].size
-    return relaxed(1.0, k, np.empty(0, np.int64), np.arange(size + 1), box, np.ones(size), 1.0, 0.0)
+    return relaxed(
+        np.ones(size), k, np.empty(0, np.int64), np.arange(size + 1), box, np.ones(size), 1.0, 0.0
+    )
 
 
 @entry

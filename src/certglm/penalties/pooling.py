@@ -1,6 +1,6 @@
 """The exact prox of the perspective regularizer, with groups, bounds and required sets.
 
-The regularizer is min (alpha/2) Σ ‖β_f‖²/z_f over usages z in [0, 1] with Σ z ≤ k,
+The regularizer is min Σ (alpha_f/2) ‖β_f‖²/z_f over usages z in [0, 1] with Σ z ≤ k,
 z·lower ≤ β ≤ z·upper, and Σ z ≥ 1 within each required set. Pooling adjacent violators forms a
 single block, the features with 0 < z < 1. It is found here without a sort, by solving Σ z = k
 for the multiplier μ of the budget: each z is an explicit, falling function of μ.
@@ -21,14 +21,14 @@ LEAST_PRICE = 1e-280
 _MOST_EVALUATIONS = 200
 
 # The rows of `Relaxed.table`: each feature's usage z; the norm of the part of the target that has
-# an allowed sign; its step; and 1/bound on that side. The last two are scratch.
-_USAGE, _SIZE, _STEP, _INVERSE_BOUND, _GAIN, _LEADER = range(6)
+# an allowed sign; its step; 1/bound on that side; and √(alpha/2). The last two are scratch.
+_USAGE, _SIZE, _STEP, _INVERSE_BOUND, _ROOT, _GAIN, _LEADER = range(7)
 
 
 class Relaxed(NamedTuple):
     """The regularizer on some features. Variables before `first[0]` are free of it."""
 
-    alpha: float
+    alpha: Floats  # by variable, equal within a feature
     k: int
     reserve: float  # what an unused slot earns, standing in for features that are not listed
     set_ends: Ints
@@ -58,7 +58,7 @@ class _Demand(NamedTuple):
 
 @kernel
 def relaxed(
-    alpha: float,
+    alpha: Floats,
     k: int,
     set_ends: Ints,
     first: Ints,
@@ -68,12 +68,12 @@ def relaxed(
     reserve: float,
 ) -> Relaxed:
     (lower, upper), count = box, first.size - 1
-    table, boxed, n_boxed = np.zeros((6, count)), np.empty(count, np.int64), 0
+    table, boxed, n_boxed = np.zeros((7, count)), np.empty(count, np.int64), 0
     for f in range(count):
         is_boxed = False
         for v in range(first[f], first[f + 1] if first[f + 1] - first[f] > 1 else 0):
             is_boxed |= 0 < upper[v] < np.inf or -np.inf < lower[v] < 0
-        boxed[n_boxed] = f
+        boxed[n_boxed], table[_ROOT, f] = f, np.sqrt(alpha[first[f]] / 2)
         n_boxed += is_boxed
     prices = np.full(1 + set_ends.size, price)
     parts = lower, upper, metric, boxed[:n_boxed], table, table[_USAGE], prices
@@ -86,7 +86,8 @@ def _boxed_usage(penalty: Relaxed, target: Floats, feature: int, price: float) -
 
     Returns −μ·dz/dμ.
     """
-    alpha, step, usage, decline = penalty.alpha, penalty.table[_STEP, feature], 0.0, 0.0
+    alpha, step = penalty.alpha[penalty.first[feature]], penalty.table[_STEP, feature]
+    usage, decline = 0.0, 0.0
     for _ in range(_MOST_EVALUATIONS):
         excess, decline, shrink = -price, 0.0, usage + step * alpha
         for v in range(penalty.first[feature], penalty.first[feature + 1]):
@@ -111,15 +112,17 @@ def unclipped_usage(size: Any, inverse: Any, step: Any, price: Any, half_alpha: 
 
 
 @inline
-def _plain_demand(table: Floats, alpha: float, start: int, stop: int, price: float) -> _Demand:
-    zero, one, free_inverse = splat(0.0), splat(1.0), splat(np.sqrt(alpha / (2 * price)))
+def _plain_demand(table: Floats, start: int, stop: int, price: float) -> _Demand:
+    zero, one, inverse_root = splat(0.0), splat(1.0), splat(1 / np.sqrt(price))
     usage = curved = linear = zero
     for f in range(start, stop, LANES):
         size, step = load_first(table, _SIZE, f, stop - f), load_first(table, _STEP, f, stop - f)
         bound_inverse = load_first(table, _INVERSE_BOUND, f, stop - f)
+        root = load_first(table, _ROOT, f, stop - f)
+        free_inverse = root * inverse_root
         inverse = if_greater(bound_inverse, free_inverse, bound_inverse, free_inverse)
         toll = step * (splat(price) * inverse * inverse)
-        z = unclipped_usage(size, inverse, step, splat(price), splat(alpha / 2))
+        z = unclipped_usage(size, inverse, step, splat(price), root * root)
         is_between = if_greater(z, zero, if_greater(one, z, one, zero), zero)
         linear += is_between * if_greater(bound_inverse, free_inverse, toll, zero)
         curved += is_between * if_greater(bound_inverse, free_inverse, zero, size * inverse)
@@ -152,9 +155,7 @@ def _clear(
             is_set, end = index < n_sets, set_ends[index] if index < n_sets else stop
             usage, part_curved, part_linear = 0.0, 0.0, 0.0
             if end - begin > is_set:
-                usage, part_curved, part_linear = _plain_demand(
-                    table, penalty.alpha, begin, end, price
-                )
+                usage, part_curved, part_linear = _plain_demand(table, begin, end, price)
                 for feature in penalty.boxed:
                     if begin <= feature < end:
                         part_linear += _boxed_usage(penalty, target, feature, price)
@@ -250,20 +251,20 @@ def prox(penalty: Relaxed, target: Floats, step: float) -> tuple[Floats, float]:
             )
         start = end
 
-    coef, squares, alpha, table = target.copy(), 0.0, penalty.alpha, penalty.table
+    coef, cost, alpha, table = target.copy(), 0.0, penalty.alpha, penalty.table
     first, lower, upper = penalty.first, penalty.lower, penalty.upper
     if first[usage.size] - first[0] == usage.size:
         skip = np.uint64(first[0])
         for f in range(np.uint64(usage.size)):
             j, z = skip + f, usage[f]
-            whole = _when_whole(target[j], z, table[_STEP, f] * alpha, lower[j], upper[j])
-            coef[j], squares = z * whole, squares + z * whole * whole
+            whole = _when_whole(target[j], z, table[_STEP, f] * alpha[j], lower[j], upper[j])
+            coef[j], cost = z * whole, cost + alpha[j] * z * whole * whole
     else:
         for f, z in enumerate(usage):
             for v in range(first[f], first[f + 1]):
-                whole = _when_whole(target[v], z, table[_STEP, f] * alpha, lower[v], upper[v])
-                coef[v], squares = z * whole, squares + z * whole * whole
-    return coef, alpha * squares / 2 - reserve_earned(penalty)
+                whole = _when_whole(target[v], z, table[_STEP, f] * alpha[v], lower[v], upper[v])
+                coef[v], cost = z * whole, cost + alpha[v] * z * whole * whole
+    return coef, cost / 2 - reserve_earned(penalty)
 
 
 @kernel
@@ -275,12 +276,12 @@ def support_gap(penalty: Relaxed, coef: Floats, gradient: Floats) -> float:
     if first[gains.size] - first[0] == gains.size:
         for f in range(gains.size):
             j = np.uint64(first[0] + f)
-            gains[f] = gain(gradient[j], 0.0, alpha, lower[j], upper[j])
+            gains[f] = gain(gradient[j], 0.0, alpha[j], lower[j], upper[j])
     else:
         for f in range(gains.size):
             gains[f] = 0.0
             for v in range(first[f], first[f + 1]):
-                gains[f] += gain(gradient[v], 0.0, alpha, lower[v], upper[v])
+                gains[f] += gain(gradient[v], 0.0, alpha[v], lower[v], upper[v])
     for v in range(np.uint64(first[0]), np.uint64(coef.size)):
         inner += gradient[v] * coef[v]
     limits = penalty.set_ends, penalty.k, penalty.reserve

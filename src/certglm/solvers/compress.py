@@ -1,16 +1,16 @@
 """Replace the rows of a tall least-squares problem by a triangle with the same sums of squares."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
-import scipy.sparse as sparse
 
 from certglm.backend.arrays import EPSILON, Floats
 from certglm.backend.blas import one_blas_thread
 from certglm.backend.namespace import HOST, Array, space_of, to_host
 from certglm.backend.threads import Crew
-from certglm.design.matrix import as_design, remotes, stored
+from certglm.design.matrix import as_design, remotes
+from certglm.solvers.blocks import block_rows, row_blocks
 from certglm.solvers.model import Model
 
 #: The relative error in any support's objective that forming the Gram matrix may cause, at most.
@@ -19,7 +19,6 @@ MOST_ERROR = 5e-8
 #: With this few columns, compressing the rows costs no more than looking for a first model.
 ALWAYS_WORTHWHILE = 200
 _MOST_COLUMNS = 4096
-_BLOCK_ENTRIES = 2**17
 _WORTH_SPLITTING = 2**26
 
 
@@ -31,43 +30,6 @@ def is_compressible(model: Model) -> bool:
 def compression_work(model: Model) -> int:
     """In the search's units, for which a matrix product counts a fifth."""
     return model.y.size * model.norm.size**2 // 10 if is_compressible(model) else 0
-
-
-def _block_rows(model: Model) -> int:
-    return max(_BLOCK_ENTRIES // model.norm.size, min(4 * model.norm.size, 2048))
-
-
-def _blocks(model: Model, part: slice) -> Iterator[Floats]:
-    """Rows of [X y], centred and weighted. It ends early if the model is stopped."""
-    matrix, step = stored(model.design), _block_rows(model)
-    matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix
-    order = "F" if isinstance(matrix, np.ndarray) and matrix.flags.f_contiguous else "C"
-    is_even = model.weight.min() == model.weight.max()
-    for start in range(part.start, part.stop, step):
-        if model.stop[0]:
-            return
-        rows = slice(start, min(start + step, part.stop))
-        values = matrix[rows].toarray() if sparse.issparse(matrix) else matrix[rows]
-        block = np.empty((len(values), model.norm.size), order=order)  # type: ignore[call-overload]
-        np.subtract(values, model.design.center, out=block[:, :-1])
-        block[:, -1] = model.y[rows]
-        if not is_even:
-            block *= np.sqrt(model.weight[rows] / model.weight[0])[:, None]
-        yield block
-
-
-def _device_blocks(model: Model, part: slice) -> Iterator[Array]:
-    operator = remotes[model.design.remote].operator
-    space, step = operator.space, _block_rows(model)
-    space.activate()
-    y, root = (
-        space.put(model.y[:, None]),
-        space.put(np.sqrt(model.weight / model.weight[0])[:, None]),
-    )
-    for start in range(part.start, part.stop, step):
-        if not model.stop[0]:
-            rows = slice(start, min(start + step, part.stop))
-            yield space.xp.concat([operator.dense_rows(rows), y[rows]], axis=1) * root[rows]
 
 
 def _stacked(top: Array, bottom: Array) -> Array:
@@ -97,21 +59,18 @@ def compress(model: Model, n_variables: int, tol: float, crew: Crew) -> tuple[Mo
     """
     n, size, error = model.y.size, model.norm.size, min(MOST_ERROR, tol / 16)
     remote = remotes.get(model.design.remote)
-    blocks, empty = (
-        _device_blocks if remote else _blocks,
-        (remote.space if remote else HOST).zeros((size, size)),
-    )
+    empty = (remote.space if remote else HOST).zeros((size, size))
 
     def over_rows(job: Callable[[slice], Array]) -> list[Floats]:
         is_large = n * size**2 > _WORTH_SPLITTING and not remote
         return crew.split(n, job) if is_large else [to_host(job(slice(0, n)))]
 
     with one_blas_thread():
-        grams = over_rows(lambda part: sum((b.T @ b for b in blocks(model, part)), empty))
-        rounding = (min(_block_rows(model), n) + n / _block_rows(model) + size) * EPSILON / 2
+        grams = over_rows(lambda part: sum((b.T @ b for b in row_blocks(model, part)), empty))
+        rounding = (min(block_rows(model), n) + n / block_rows(model) + size) * EPSILON / 2
         triangle = _by_gram(sum(grams[1:], grams[0]), (n_variables + 1) * rounding / error)
         if triangle is None:
-            parts = over_rows(lambda part: reduce(_stacked, blocks(model, part), empty))
+            parts = over_rows(lambda part: reduce(_stacked, row_blocks(model, part), empty))
             triangle, error = reduce(_stacked, parts), 0.0
     if model.stop[0]:
         return None

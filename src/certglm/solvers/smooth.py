@@ -9,7 +9,8 @@ from certglm.backend.arrays import Floats, Ints, moved
 from certglm.backend.compile import kernel
 from certglm.backend.simd import LANES, load, splat, store
 from certglm.design.shadow import Shadow
-from certglm.solvers.model import Model, evaluate, stopped
+from certglm.solvers.minorant import Minorant, evaluate_minorant
+from certglm.solvers.model import Model, Point, stopped
 from certglm.solvers.rough import is_rough, rough_predict, rough_pull_back
 
 Singles = NDArray[np.float32]
@@ -21,27 +22,45 @@ _ROUGH_NOISE = 1e-6
 
 
 class OnColumns(NamedTuple):
-    """F as a function of some columns' coefficients. An iteration reads those columns twice."""
+    """F's minorant less Σ moved·coef²/2, on some columns. An iteration reads those twice."""
 
     model: Model
+    minorant: Minorant
     shadow: Shadow
     columns: Ints
+    moved: Floats  # by variable: the curvature that has gone to the ridge
 
     def image(self, coef: Floats) -> Floats:
         return rough_predict(self.model, self.shadow, self.columns, coef)
 
     def value(self, coef: Floats, image: Floats) -> float:
-        return evaluate(self.model, image).value
+        return height_at(self, coef, evaluate_minorant(self.model, self.minorant, image))
 
     def linearize(self, coef: Floats, image: Floats) -> tuple[float, Floats]:
-        point = evaluate(self.model, image)
+        point = evaluate_minorant(self.model, self.minorant, image)
         # Without an allowance for it, the noise of a rough predictor would cut the step to 0.
         noise = _ROUGH_NOISE * is_rough(self.shadow, self.columns)
-        value = point.value + noise * np.sqrt(point.value * self.model.null_objective)
-        return value, rough_pull_back(self.model, self.shadow, self.columns, point.slope)
+        noise *= np.sqrt(abs(point.value) * self.model.null_objective)
+        return height_at(self, coef, point) + noise, gradient_at(self, coef, point)
 
     def should_stop(self) -> bool:
         return stopped(self.model)
+
+
+@kernel
+def height_at(loss: OnColumns, coef: Floats, point: Point) -> float:
+    squares = 0.0
+    for v in range(coef.size):
+        squares += loss.moved[v] * coef[v] * coef[v]
+    return point.value - squares / 2
+
+
+@kernel
+def gradient_at(loss: OnColumns, coef: Floats, point: Point) -> Floats:
+    gradient = rough_pull_back(loss.model, loss.shadow, loss.columns, point.slope)
+    for v in range(coef.size):
+        gradient[v] -= loss.moved[v] * coef[v]
+    return gradient
 
 
 @kernel

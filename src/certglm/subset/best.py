@@ -70,7 +70,7 @@ def best_subsets(
         )
     totals, crew = [setting.total(k) for k in wanted], setting.crew
     sizes = [_new_size(setting, total, ranking) for total in sorted(set(totals))]
-    search = Search(setting.prepared.model, setting.features, sizes, crew)
+    search = Search(setting.prepared.model, setting.prepared.loss, setting.features, sizes, crew)
     least_k = dict(zip(reversed(totals), reversed(wanted)))
 
     def record(size: Size) -> None:
@@ -83,7 +83,7 @@ def best_subsets(
     within = ranking.within if ranking.within < np.inf else None
     options = {"k": list(wanted), "tol": setting.tol, "n_best": ranking.length, "within": within}
     records.begin(search, setting, options)
-    cluster = None if client is None else Dispatcher(client, setting.prepared.loss, search)
+    cluster = None if client is None else Dispatcher(client, search)
     search.run(setting.time_limit, serve=cluster.serve if cluster else None)
     outcomes, bound = {}, 0.0
     with for_this_thread(search.model.design, crew) as design:

@@ -14,6 +14,7 @@ from certglm.result import CertglmWarning, Result, Status
 from certglm.solvers.model import Model
 from certglm.subset.features import Setting
 from certglm.subset.journal import Journal
+from certglm.subset.methods import PERSPECTIVE
 from certglm.subset.search import Search
 from certglm.subset.transcript import Steps, word_type
 from certglm.subset.tree import Size, Tree
@@ -59,14 +60,16 @@ def _sections(
             cutoff = float(pool.cutoff[0]) if pool.cutoff[0] < np.inf else ranking[-1].objective
             others = max(cutoff - max(_RANKING_SLACK * tol * max(cutoff, pool.floor), slack), bound)
         is_within = prepared.gap(result.objective + rounding / 16, bound) <= tol
+        tree = tree if others > known else None
         claim = {
             "k": k,
             "optimal": result.status == Status.OPTIMAL and is_within,
             "lower_bound": bound,
             "others_bound": others,
             "n_models": len(ranking),
+            "transfer": bool(size.transfer and tree and tree.method is PERSPECTIVE),
         }
-        yield _Section(claim, size, result, tree if others > known else None)
+        yield _Section(claim, size, result, tree)
         known = max(known, bound)
 
 
@@ -87,11 +90,13 @@ def write_certificate(
     leaf = Steps(np.array([LEAF], words).tobytes(), b"")
 
     def steps() -> Iterator[Steps]:
-        for _, size, result, tree in sections:
+        for claim, size, result, tree in sections:
             for model in result.ranking:
                 head = np.append(MODEL + KINDS * model.support.size, model.support)
                 numbers = np.hstack([model.intercept, model.coef.ravel(), model.objective])
                 yield Steps(head.astype(words).tobytes(), numbers.astype("<f8").tobytes())
+            if size.transfer and claim["transfer"]:
+                yield Steps(b"", size.transfer.flat().astype("<f8").tobytes())
             positions = index.get((size.k, tree.method.name), {}) if tree else {}
             yield from (part or leaf for part in journal.depth_first(positions))
 

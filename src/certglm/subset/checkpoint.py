@@ -12,6 +12,7 @@ from certglm.formats.archive import BadFile, open_archive, write_archive
 from certglm.subset.methods import METHODS
 from certglm.subset.search import Search
 from certglm.subset.task import Node
+from certglm.subset.transfer.plan import Transfer
 from certglm.subset.tree import Open, Tree
 
 _POOL_FIELDS = ("objective", "support", "key", "coef", "cutoff")
@@ -85,15 +86,18 @@ def save(path: Path, settings: dict[str, Any], search: Search) -> None:
                 counts = {name: getattr(tree, name) for name in _TREE_COUNTS}
                 fields = {"k": size.k, "method": tree.method.name, **counts}
                 trees.append((fields, float(tree.closed), tree.unfinished()))
+        transfers = {size.k: size.transfer.flat() for size in search.sizes if size.transfer}
     for fields, closed, entries in trees:
         fields["n_open"] = len(entries)
         out.put(closed)
         for entry in entries:
             _put_node(out, entry)
+    out.put(*transfers.values())
     if search.journal:
         search.journal.sync()
     header = {"settings": settings, "error": search.error, "journal": journal}
-    write_archive(path, "checkpoint", header | {"trees": [t[0] for t in trees]}, out.members())
+    header |= {"trees": [fields for fields, *_ in trees], "transfers": list(transfers)}
+    write_archive(path, "checkpoint", header, out.members())
 
 
 def _differences(saved: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
@@ -125,4 +129,6 @@ def restore(path: Path, settings: dict[str, Any], search: Search) -> dict[str, A
                 {name: int(np.int64(fields[name])) for name in _TREE_COUNTS}, closed=closed
             )
             sizes[k].trees.append(tree)
+        for k in header.get("transfers", ()):
+            sizes[k].transfer = Transfer.of(source.take("f", 2 * search.model.norm.size + 3))
         return header["journal"] and dict(header["journal"])

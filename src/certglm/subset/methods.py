@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from certglm.design.matrix import count_stored
+from certglm.solvers.minorant import Minorant
 from certglm.solvers.model import Model
 from certglm.subset.drop import any_loss, least_squares, tableau
 from certglm.subset.perspective import explore as perspective
@@ -23,7 +24,7 @@ class Method:
 
     name: str
     explore: Callable[[Task, Any, Node, int], list[Node]]
-    new_workspace: Callable[[Task, dict[str, Any]], Any] = lambda task, shared: None
+    new_workspace: Callable[[Task, dict[str, Any], Minorant], Any] | None = None
 
 
 PERSPECTIVE = Method("perspective", perspective.explore, perspective.new_workspace)

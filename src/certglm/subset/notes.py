@@ -37,7 +37,7 @@ def advice(result: Result, prepared: Prepared, tol: float) -> str:
 
 
 def _hopeless_advice(search: Search, size: Size) -> str:
-    alpha = provable_ridge(search.model, search.features, size, search.crew)
+    alpha = provable_ridge(search.model, search.loss, search.features, size, search.crew)
     ridge = f"set alpha={alpha:g}, which a quick trial proved" if alpha else "set alpha > 0"
     return (
         f"with {search.features.members.size:,} columns and no ridge or finite bounds, a proof "

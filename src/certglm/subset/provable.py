@@ -3,6 +3,7 @@
 import numpy as np
 
 from certglm.backend.threads import Crew
+from certglm.losses import Loss
 from certglm.solvers.model import Model
 from certglm.subset.methods import WORK_PER_SECOND
 from certglm.subset.pool import new_pool
@@ -15,7 +16,9 @@ _WORK_PER_TRIAL = 0.2 * WORK_PER_SECOND
 _TRIALS = (10.0, 1.0, 0.1, 0.01, 0.001)
 
 
-def provable_ridge(model: Model, features: Features, size: Size, crew: Crew) -> float | None:
+def provable_ridge(
+    model: Model, loss: Loss, features: Features, size: Size, crew: Crew
+) -> float | None:
     """The least of a few values of alpha that a short search proved, if any."""
     variance = np.quantile(model.norm[features.members] ** 2, 0.9)
     scale, proved, old = 10.0 ** np.round(np.log10(variance)), None, size.pool
@@ -23,7 +26,9 @@ def provable_ridge(model: Model, features: Features, size: Size, crew: Crew) -> 
         alpha = float(scale * multiple)
         trial = Size(size.k, new_pool(1, size.k, old.coef.shape[1], np.inf, old.tol, old.floor))
         if not crew.stopped:
-            Search(model._replace(alpha=alpha), features, [trial], crew).run(0, _WORK_PER_TRIAL)
+            Search(model._replace(alpha=alpha), loss, features, [trial], crew).run(
+                0, _WORK_PER_TRIAL
+            )
         if not trial.is_exhausted:
             break
         proved = alpha

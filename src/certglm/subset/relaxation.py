@@ -8,6 +8,7 @@ from certglm.design.spread import for_this_thread, precompile_spread
 from certglm.notices import Note
 from certglm.result import NotProvedWarning, Result, Status
 from certglm.solvers.compress import ALWAYS_WORTHWHILE, compress, is_compressible
+from certglm.solvers.minorant import no_minorant
 from certglm.solvers.model import Model
 from certglm.solvers.newton import refit
 from certglm.solvers.separation import separating_columns
@@ -56,7 +57,9 @@ def solve_relaxation(k: int, setting: Setting) -> tuple[list[Result], list[Note]
             precompile_spread(design)
             cache = new_gram_cache(model, reference_curvature(task))
             root = root_node(features, pool)
-            columns, coef, objective, bound = relax_root(task, cache, no_shadow(), root)
+            columns, coef, objective, bound = relax_root(
+                task, cache, no_shadow(), no_minorant(), root
+            )
             separating = columns[:0]
         else:
             columns, coef, objective, bound, separating = _plain_fit(setting, model, k)

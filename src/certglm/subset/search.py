@@ -11,6 +11,7 @@ from certglm.backend.arrays import Ints
 from certglm.backend.compile import precompile
 from certglm.backend.threads import Crew
 from certglm.design.spread import for_this_thread, precompile_spread
+from certglm.losses import Loss
 from certglm.solvers.compress import ALWAYS_WORTHWHILE, compress, compression_work
 from certglm.solvers.model import Model
 from certglm.subset.heuristics.local_search import find_models
@@ -27,6 +28,8 @@ from certglm.subset.methods import (
 from certglm.subset.pool import Pool, copy_of, merge
 from certglm.subset.slices import Outcome, Runner
 from certglm.subset.task import Features, Node, Task, new_tally
+from certglm.subset.transfer.plan import plan_transfer, transfer_work
+from certglm.subset.transfer.rows import Supports
 from certglm.subset.tree import Open, Size, Tree
 
 # A slice is this share of its tree's work so far, within these limits (about 0.3 and 50 ms).
@@ -56,7 +59,10 @@ def new_task(model: Model, features: Features, k: int, pool: Pool) -> Task:
 class Search:
     """The search of one problem, for one or more sizes in ascending order."""
 
-    def __init__(self, model: Model, features: Features, sizes: list[Size], crew: Crew) -> None:
+    def __init__(
+        self, model: Model, loss: Loss, features: Features, sizes: list[Size], crew: Crew
+    ) -> None:
+        self.loss, self._n_rows = loss, model.y.size
         self.model, self.features, self.sizes, self.crew = model, features, sizes, crew
         #: Told of each size that has gained a model or a slice.
         self.on_change: Callable[[Size], None] = lambda size: None
@@ -138,6 +144,8 @@ class Search:
                 size.drop_joins_at = _WORK_AHEAD * work if has_drop_bound(model, features) else work
         elif not size.trees and (has_drop_bound(model, features) or work <= budget):
             size.plant(drop_method(model, features), root)
+        if size.transfer is None:
+            size.transfer_due_at = transfer_work(Supports(model, self.loss, features, size.k))
         return bool(size.trees)
 
     def next_tree(self) -> tuple[Size, Tree] | None:
@@ -200,7 +208,7 @@ class Search:
         """Run slices until the search ends (False) or its rows have been compressed (True)."""
         with for_this_thread(model.design, self.crew) as design:
             own = model._replace(design=design, stop=self.crew.stop)
-            runner = Runner(own, self.features, self._shared, bool(self.journal))
+            runner = Runner(own, self.loss, self.features, self._shared, bool(self.journal))
             while model is self.model:
                 with self.changed:
                     if not (claim := self._claim()):
@@ -211,7 +219,8 @@ class Search:
 
     def _run_slice(self, runner: Runner, pool: Pool, size: Size, tree: Tree, entry: Open) -> None:
         length = min(max(int(tree.work * _SLICE_SHARE), _SHORTEST_SLICE), _LONGEST_SLICE)
-        self.settle(size, tree, entry, runner.run(tree.method, size.k, pool, entry.node, length))
+        outcome = runner.run(tree.method, size.k, size.transfer, pool, entry.node, length)
+        self.settle(size, tree, entry, outcome)
 
     def give_back(self, tree: Tree, entries: list[Open]) -> None:
         with self.changed:
@@ -236,3 +245,23 @@ class Search:
             if size.drop_joins_at <= tree.work and not size.is_finished and not self.crew.stopped:
                 size.drop_joins_at, root = np.inf, root_node(self.features, size.pool)
                 size.plant(drop_method(self.model, self.features), root)
+        self._transfer_if_due(size)
+
+    def _transfer_if_due(self, size: Size) -> None:
+        """It strengthens the perspective bound in mid-search, or makes one possible."""
+        with self.changed:
+            if size.is_finished or sum(tree.work for tree in size.trees) < size.transfer_due_at:
+                return
+            size.transfer_due_at, pool = np.inf, copy_of(size.pool)
+        model = self.model._replace(stop=self.crew.stop)
+        transfer = plan_transfer(
+            Supports(model, self.loss, self.features, size.k), pool, self._n_rows
+        )
+        with self.changed:
+            size.transfer = transfer
+            if (
+                transfer
+                and not size.is_finished
+                and all(tree.method is not PERSPECTIVE for tree in size.trees)
+            ):
+                size.plant(PERSPECTIVE, root_node(self.features, size.pool))

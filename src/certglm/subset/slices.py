@@ -4,11 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from certglm.losses import Loss
 from certglm.solvers.model import Model
 from certglm.subset.methods import Method
 from certglm.subset.pool import Pool
 from certglm.subset.task import Features, Node, Tally, Task, new_tally
 from certglm.subset.transcript import Steps, transcribe
+from certglm.subset.transfer.plan import Transfer, minorant_of
+from certglm.subset.transfer.rows import Supports
 
 # Memory that is never written costs nothing, so the first tape is long enough for most slices.
 _FIRST_TAPE = 2**23
@@ -26,25 +29,31 @@ class Runner:
     """What one thread keeps between slices. None of it bears on correctness."""
 
     def __init__(
-        self, model: Model, features: Features, shared: dict[str, Any], is_taped: bool
+        self, model: Model, loss: Loss, features: Features, shared: dict[str, Any], is_taped: bool
     ) -> None:
         self._model, self._features = model._replace(work=np.zeros(1, np.int64)), features
         self._place, self._tape = np.full(model.norm.size, -1), np.empty(_FIRST_TAPE * is_taped)
-        self._shared = shared
-        self._spaces: dict[tuple[int, str], Any] = {}
+        self._loss, self._shared = loss, shared
+        self._kept: tuple[Any, Any] = None, None  # what a workspace is for, and the workspace
 
-    def _workspace(self, method: Method, task: Task) -> Any:
-        if (task.k, method.name) not in self._spaces:
-            self._spaces = {key: space for key, space in self._spaces.items() if key[0] == task.k}
-            self._spaces[task.k, method.name] = method.new_workspace(task, self._shared)
-        return self._spaces[task.k, method.name]
+    def _workspace(self, method: Method, task: Task, transfer: Transfer | None) -> Any:
+        if method.new_workspace is None:
+            return None
+        if self._kept[0] != (purpose := (method.name, task.k, transfer is None)):
+            minorant = minorant_of(
+                Supports(task.model, self._loss, task.features, task.k), transfer
+            )
+            self._kept = purpose, method.new_workspace(task, self._shared, minorant)
+        return self._kept[1]
 
-    def run(self, method: Method, k: int, pool: Pool, node: Node, length: int) -> Outcome:
+    def run(
+        self, method: Method, k: int, transfer: Transfer | None, pool: Pool, node: Node, length: int
+    ) -> Outcome:
         """Search below the node for about `length` operations. Better models go into `pool`."""
         known, work = pool.objective.tobytes(), self._model.work
         while True:
             task = Task(self._model, self._features, k, pool, new_tally(), self._place, self._tape)
-            space, start, tape = self._workspace(method, task), int(work[0]), self._tape
+            space, start, tape = self._workspace(method, task, transfer), int(work[0]), self._tape
             tape[:1] = 1
             still_open = method.explore(task, space, node, start + length)
             if not tape.size or tape[0] <= tape.size:

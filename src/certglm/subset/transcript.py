@@ -6,7 +6,7 @@ import numpy as np
 
 from certglm.backend.arrays import Floats, Ints
 from certglm.backend.compile import entry
-from certglm.formats.steps import DEFER, FIT, KINDS, LEAF, POINT, SPLIT, TAKE
+from certglm.formats.steps import DEFER, FIT, KINDS, LEAF, SPLIT, TAKE
 from certglm.subset.tape import SHIFT, SUPPORT, TAPE_KINDS
 from certglm.subset.task import Task
 
@@ -53,7 +53,7 @@ def _transcribe(
             for feature in features:
                 for column in members[first[int(feature)] : first[int(feature) + 1]]:
                     row, source = coef[source : source + outputs], source + outputs
-                    if kind != POINT or row.any():
+                    if kind == FIT or row.any():
                         words[n_words], n_words, count = column, n_words + 1, count + 1
                         for value in row:
                             numbers[n_numbers], n_numbers = value, n_numbers + 1

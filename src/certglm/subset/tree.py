@@ -11,6 +11,7 @@ from certglm.solvers.newton import Fit
 from certglm.subset.methods import Method
 from certglm.subset.pool import Pool
 from certglm.subset.task import Node, Tally
+from certglm.subset.transfer.plan import Transfer
 
 #: Bytes of open nodes in one tree. Past it the search dives, which finishes nodes as it makes them.
 MEMORY_CAP = 2**28
@@ -110,6 +111,9 @@ class Size:
     trees: list[Tree] = field(default_factory=list)
     #: The work after which the drop search joins the perspective search.
     drop_joins_at: float = np.inf
+    #: The work of all trees after which a transfer is planned, and the one that was.
+    transfer_due_at: float = np.inf
+    transfer: Transfer | None = None
     #: The columns and the last fit of the best model, once it has been reported.
     best_fit: tuple[Ints, Fit] | None = None
 

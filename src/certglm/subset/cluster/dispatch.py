@@ -16,7 +16,6 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from certglm.extras import import_extra
-from certglm.losses import Loss
 from certglm.notices import Note
 from certglm.result import CertglmWarning
 from certglm.subset.cluster.pacing import JOBS_PER_THREAD, job_length, job_width
@@ -64,10 +63,10 @@ class _Worker:
 class Dispatcher:
     """All of its state belongs to the thread in `serve`; couriers post what that is to do next."""
 
-    def __init__(self, client: Any, loss: Loss, search: Search) -> None:
+    def __init__(self, client: Any, search: Search) -> None:
         from distributed import KilledWorker
 
-        self._client, self._loss, self._search = client, loss, search
+        self._client, self._search = client, search
         self._signs_of_loss = CancelledError, KilledWorker, OSError
         self._workers: dict[str, _Worker] = {}
         self._couriers = ThreadPoolExecutor(_COURIERS, "certglm")
@@ -77,7 +76,7 @@ class Dispatcher:
 
     def serve(self) -> None:
         search, roll_call_due = self._search, 0.0
-        self._station = Station(search.model, search.features, self._loss, bool(search.journal))
+        self._station = Station(search.model, search.features, search.loss, bool(search.journal))
         self._has_waited_in_vain = not all(size.is_finished for size in search.sizes)
         try:
             while not search.is_over():
@@ -160,7 +159,8 @@ class Dispatcher:
                 length = job_length(tree.work, tree.n_open, n_threads, n_out)
                 width = job_width(self._lately_finished, tree.n_open, n_threads)
                 entries = [tree.claim() for _ in range(width)]
-                job = Job(tree.method.name, size.k, size.pool, [e.node for e in entries], length)
+                nodes = [entry.node for entry in entries]
+                job = Job(tree.method.name, size.k, size.transfer, size.pool, nodes, length)
             future = self._client.submit(
                 run_job,
                 *(worker.station, worker.n_threads, sealed(job)),

@@ -16,6 +16,7 @@ from certglm.subset.methods import METHODS
 from certglm.subset.pool import Pool
 from certglm.subset.slices import Outcome, Runner
 from certglm.subset.task import Features, Node
+from certglm.subset.transfer.plan import Transfer
 
 
 class Job(NamedTuple):
@@ -23,6 +24,7 @@ class Job(NamedTuple):
 
     method: str
     k: int
+    transfer: Transfer | None
     pool: Pool
     nodes: list[Node]
     length: int
@@ -63,16 +65,16 @@ class Station:
         if thread not in self._runners:
             model, features, shared = self._unpacked
             own = model._replace(design=with_own_cache(model.design, n_threads))
-            self._runners[thread] = Runner(own, features, shared, self._is_taped)
+            self._runners[thread] = Runner(own, self._loss, features, shared, self._is_taped)
         return self._runners[thread]
 
 
 def run_job(station: Station, n_threads: int, sealed_job: bytes) -> bytes:
     """An outcome for each of the job's first nodes. The others were not touched."""
-    method, k, pool, nodes, length = pickle.loads(sealed_job)
+    method, k, transfer, pool, nodes, length = pickle.loads(sealed_job)
     runner, outcomes = station.runner(n_threads), []
     for node in nodes:
-        outcomes.append(runner.run(METHODS[method], k, pool, node, length))
+        outcomes.append(runner.run(METHODS[method], k, transfer, pool, node, length))
         length -= outcomes[-1].work
         if length <= 0:
             break

@@ -56,8 +56,7 @@ def _add_regularizer(
     penalty: Relaxed, coef: Floats, moving: Ints, unit: Floats, table: Floats
 ) -> None:
     """Fractional features share a budget: their set's if it is just met, or else the common one."""
-    size, skip, usage, alpha = moving.size, penalty.first[0], penalty.usage, penalty.alpha
-    set_ends = penalty.set_ends
+    size, skip, usage, set_ends = moving.size, penalty.first[0], penalty.usage, penalty.set_ends
     budget_of, start = np.zeros(usage.size, np.int64), 0
     for index, end in enumerate(set_ends):
         used = 0.0
@@ -71,7 +70,7 @@ def _add_regularizer(
     softness[0] = 0.0 if penalty.price[0] > max(penalty.reserve, LEAST_PRICE) else np.inf
     for a in range(skip, size):
         v = moving[a]
-        z, budget = usage[v - skip], budget_of[v - skip]
+        z, budget, alpha = usage[v - skip], budget_of[v - skip], penalty.alpha[v]
         whole, price = coef[v] / z, penalty.price[budget]
         if z == 1:
             table[a, a] += alpha * unit[a] ** 2
@@ -97,7 +96,7 @@ def _newton_step(quadratic: Quadratic, penalty: Relaxed, start: Floats, moving: 
     rows = np.empty((4, size))
     unit, place, low, high = rows[0], rows[1], rows[2], rows[3]
     for a, v in enumerate(moving):
-        unit[a] = 1 / np.sqrt(quadratic.scale * penalty.metric[v] + penalty.alpha)
+        unit[a] = 1 / np.sqrt(quadratic.scale * penalty.metric[v] + penalty.alpha[v])
         place[a], is_signed = start[v], v >= penalty.first[0]
         low[a] = 0.0 if is_signed and start[v] > 0 else penalty.lower[v]
         high[a] = 0.0 if is_signed and start[v] < 0 else penalty.upper[v]

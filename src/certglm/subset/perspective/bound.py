@@ -5,14 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from certglm.backend.arrays import EPSILON, Floats, Ints, dot, moved, take
-from certglm.backend.compile import kernel
+from certglm.backend.compile import inline, kernel
+from certglm.design.matrix import INTERCEPT
 from certglm.design.shadow import NORM_RANGE, ROUGH_ERROR, Shadow
-from certglm.formats.steps import POINT
+from certglm.formats.steps import BOWL, POINT
 from certglm.penalties.gains import Choice, best_choice, gain
+from certglm.solvers.minorant import KEPT_SHARE, Minorant
 from certglm.solvers.model import (
+    Model,
     charge,
     predictor_size,
     pull_back,
+    ridge_of,
     slope_norm,
     sum_error,
 )
@@ -20,7 +24,7 @@ from certglm.solvers.newton import fit
 from certglm.solvers.rough import is_rough, rough_pull_back
 from certglm.subset.perspective.working_set import Relaxation
 from certglm.subset.tape import SHIFT, note
-from certglm.subset.task import Node, Task, close, columns_of, count_features, is_simple, width_of
+from certglm.subset.task import Node, Task, close, columns_of, count_features, is_simple
 
 _WORK_PER_FEATURE = 24
 # With fewer features than this for each slot, most of a rough read would be repeated exactly.
@@ -33,22 +37,37 @@ class Dual(NamedTuple):
     choice: Choice
 
 
+@inline
+def _gain_of(
+    model: Model, minorant: Minorant, column: int, pull: float, unit_error: float
+) -> float:
+    ridge, error = ridge_of(model, column), unit_error * model.magnitude[column]
+    if minorant.diagonal.size:
+        ridge, tilt = ridge + minorant.diagonal[column], minorant.tilt[column]
+        pull, error = pull - tilt, error + 2 * EPSILON * abs(tilt)
+    return gain(pull, error, ridge, model.lower[column], model.upper[column])
+
+
 @kernel
-def _gains(task: Task, features: Ints, columns: Ints, pulls: Floats, unit_error: float) -> Floats:
+def _gains(
+    task: Task, minorant: Minorant, features: Ints, columns: Ints, pulls: Floats, unit_error: float
+) -> Floats:
     model, gains = task.model, np.zeros(features.size)
     lower, upper, magnitude, alpha = model.lower, model.upper, model.magnitude, model.alpha
     charge(model, _WORK_PER_FEATURE * pulls.size)
-    if is_simple(task):
+    if is_simple(task) and minorant.diagonal.size == 0:
         for at in range(features.size):
             j = np.uint64(columns[at])
             gains[at] = gain(pulls[at], unit_error * magnitude[j], alpha, lower[j], upper[j])
         return gains
-    outputs, start = model.n_outputs, 0
+    first, outputs, start = task.features.first, model.n_outputs, 0
     for at, feature in enumerate(features):
-        for v in range(start, start + width_of(task, feature)):
-            j = columns[v // outputs]
-            gains[at] += gain(pulls[v], unit_error * magnitude[j], alpha, lower[j], upper[j])
-        start += width_of(task, feature)
+        stop = start + first[feature + 1] - first[feature]
+        for index in range(start, stop):
+            for output in range(outputs):
+                pull = pulls[np.uint64(index * outputs + output)]
+                gains[at] += _gain_of(model, minorant, columns[np.uint64(index)], pull, unit_error)
+        start = stop
     return gains
 
 
@@ -69,7 +88,13 @@ def _contenders(gains: Floats, set_ends: Ints, likely: Choice) -> Ints:
 
 @kernel
 def _read_gains(
-    task: Task, shadow: Shadow, node: Node, slope: Floats, scale: float, wanted: float
+    task: Task,
+    shadow: Shadow,
+    minorant: Minorant,
+    node: Node,
+    slope: Floats,
+    scale: float,
+    wanted: float,
 ) -> tuple[Floats, Choice]:
     """Upper bounds on the node's gains, for a slope of norm `scale`, and the best choice of them.
 
@@ -83,38 +108,65 @@ def _read_gains(
         pulls, rough_error = rough_pull_back(model, shadow, columns, slope), ROUGH_ERROR * scale
     else:
         pulls = pull_back(model, columns, slope)
-    gains = _gains(task, features, columns, pulls, error + rough_error)
+    gains = _gains(task, minorant, features, columns, pulls, error + rough_error)
     choice = best_choice(gains, node.set_ends, task.k, 0.0)
     if not (rough_error and 0 < wanted < choice.total):
         return gains, choice
-    likely = best_choice(_gains(task, features, columns, pulls, 0.0), node.set_ends, task.k, 0.0)
+    likely = best_choice(
+        _gains(task, minorant, features, columns, pulls, 0.0), node.set_ends, task.k, 0.0
+    )
     if likely.total > wanted:
         return gains, choice
     again = _contenders(gains, node.set_ends, likely)
     features = take(features, again)
     columns = columns_of(task, features)[skip:]
-    exact = _gains(task, features, columns, pull_back(model, columns, slope), error)
+    exact = _gains(task, minorant, features, columns, pull_back(model, columns, slope), error)
     for index, at in enumerate(again):
         gains[at] = exact[index]
     return gains, best_choice(gains, node.set_ends, task.k, 0.0)
 
 
 @kernel
+def _tilt(model: Model, minorant: Minorant, relaxation: Relaxation, scale: float) -> float:
+    """Turn the tangent plane into a bowl, by adding Σ diagonal · (β − the dual point)² / 2.
+
+    The linear terms are left in `tilt`. Returns the constant one, less the intercept's gain.
+    """
+    columns, coef, rise, size = relaxation.columns, relaxation.iterate.dual_coef, 0.0, 0.0
+    for at, column in enumerate(columns):
+        tilt = minorant.tilt[column] = minorant.diagonal[column] * coef[at]
+        rise, size = rise + tilt * coef[at] / 2, size + abs(tilt * coef[at])
+    if model.has_intercept:
+        pull = relaxation.point.slope.sum()
+        lost = _gain_of(model, minorant, INTERCEPT, pull, sum_error(model) * scale)
+        rise, size = rise - lost, size + lost
+    rounding = (columns.size + 16) * EPSILON
+    drift = rounding * predictor_size(model, model.offset, columns, coef)
+    return rise - rounding * size - minorant.steepest * drift * drift / KEPT_SHARE
+
+
+@kernel
 def dual_bound(
-    task: Task, shadow: Shadow, node: Node, relaxation: Relaxation, accuracy: float, level: float
+    task: Task,
+    shadow: Shadow,
+    minorant: Minorant,
+    node: Node,
+    relaxation: Relaxation,
+    accuracy: float,
+    level: float,
 ) -> Dual:
     """Weak duality at the relaxation's dual point, which may be any predictor u at all.
 
     F lies above its tangent plane, so with slope s and c = Xᵀs, every model in the node costs at
     least F(u) − s·(u − offset) − (the largest total gain that the node allows). The intercept is
     refitted to `accuracy` so that s sums to 0, and rounding errors are charged against the bound.
-    It is sharpest where that decides whether it reaches `level`.
+    With a diagonal to hand over, F lies above a bowl too, in which each column's ridge is larger.
+    The bound is sharpest where that decides whether it reaches `level`.
     """
-    point = relaxation.point
-    model = task.model
+    model, point, is_bowl = task.model, relaxation.point, minorant.diagonal.size > 0
     height, slope = point.value * (1 - sum_error(model)), point.slope
-    note(task.tape, POINT, relaxation.features, relaxation.iterate.dual_coef)
-    if model.has_intercept:
+    note(task.tape, BOWL if is_bowl else POINT, relaxation.features, relaxation.iterate.dual_coef)
+    if model.has_intercept and not is_bowl:
         start = np.zeros(model.n_outputs)
         centred = fit(model, point.predictor, relaxation.columns[:1], start, np.inf, accuracy)
         height, slope = centred.bound, centred.slope
@@ -126,7 +178,11 @@ def dual_bound(
     height -= dot(slope, fitted) + scale * (
         3 * sum_error(model) * fitted_size + 8 * EPSILON * whole_size
     )
-    gains, choice = _read_gains(task, shadow, node, slope, scale, height - level)
+    if is_bowl:
+        height += _tilt(model, minorant, relaxation, scale)
+    gains, choice = _read_gains(task, shadow, minorant, node, slope, scale, height - level)
+    for column in relaxation.columns if is_bowl else nothing:
+        minorant.tilt[column] = 0.0
     width = task.features.members.size * model.n_outputs // count_features(task)
     bound = height - choice.total * (1 + (width + task.k + 16) * 4 * EPSILON)
     return Dual(bound if bound < np.inf else -np.inf, gains, choice)

@@ -7,11 +7,12 @@ import numpy as np
 from certglm.backend.arrays import Floats, Ints, largest, take
 from certglm.backend.compile import entry, kernel, share
 from certglm.backend.threads import Crew
-from certglm.design.products import count_entries
+from certglm.design.products import count_entries, typical_entries
 from certglm.design.shadow import Shadow
 from certglm.formats.steps import LEAF
 from certglm.penalties.pooling import reserve_earned
 from certglm.solvers.fista import RESTART_ON_EITHER, Goal
+from certglm.solvers.minorant import Minorant
 from certglm.solvers.model import stopped
 from certglm.solvers.rough import SharedShadow
 from certglm.subset.heuristics.local_search import polish
@@ -35,14 +36,16 @@ _HEURISTIC_SHARE = 0.05
 # A node may branch without reading its columns when they outnumber its working set this much.
 _COLUMNS_WORTH_SKIPPING = 4
 _FEW_SLOTS = 2.5
+_READS_PER_LONG_SLICE = 16
 # A set grows while requiring it is expected to cost this many times what would prune the child.
 _SAFETY = 1.2
 
 
 class Workspace(NamedTuple):
-    """What one thread keeps between slices. Only the shadow bears on correctness."""
+    """What one thread keeps between slices. The shadow and the minorant bear on correctness."""
 
     shadow: Shadow
+    minorant: Minorant
     gram: GramCache
     similarity: Similarity
     heuristic_work: Ints
@@ -59,7 +62,9 @@ class Parent(NamedTuple):
 _NO_PARENT = Parent(0.0, 0.0)
 
 
-def new_workspace(task: Task, shared: dict[str, Any]) -> tuple[Workspace, SharedShadow]:
+def new_workspace(
+    task: Task, shared: dict[str, Any], minorant: Minorant
+) -> tuple[Workspace, SharedShadow]:
     key = f"shadow of {task.model.y.size} rows"  # compressing the rows makes a new matrix
     if key not in shared:
         shared.setdefault(key, SharedShadow(task.model, shared.get("crew") or Crew(1)))
@@ -68,9 +73,8 @@ def new_workspace(task: Task, shared: dict[str, Any]) -> tuple[Workspace, Shared
     gram = new_gram_cache(task.model, reference_curvature(task))
     shadow = shared[key].for_one_thread()
     similarity = shared["similarity"]._replace(shadow=shadow)
-    return Workspace(shadow, gram, similarity, np.zeros(1, np.int64), np.zeros(task.k + 1)), shared[
-        key
-    ]
+    counters = np.zeros(1, np.int64), np.zeros(task.k + 1)
+    return Workspace(shadow, minorant, gram, similarity, *counters), shared[key]
 
 
 @kernel
@@ -121,7 +125,9 @@ def _branches_unread(node: Node, relaxation: Relaxation, level: float) -> bool:
 
 
 @kernel
-def _visit(task: Task, space: Workspace, node: Node, parent: Parent, stack: list[Node]) -> Parent:
+def _visit(
+    task: Task, space: Workspace, node: Node, parent: Parent, must_read: bool, stack: list[Node]
+) -> Parent:
     """Close the node, or push its children."""
     pool = task.pool
     task.tally.nodes[0] += 1
@@ -134,11 +140,11 @@ def _visit(task: Task, space: Workspace, node: Node, parent: Parent, stack: list
         gap_share = _GAP_SHARE / 2**round_index
         goal = Goal(least_gap, level, gap_share, _ITERATIONS_PER_ROUND, RESTART_ON_EITHER)
         space.shadow.is_on[0] &= round_index < _ROUGH_ROUNDS
-        relaxation = relax_node(task, space.gram, space.shadow, node, goal)
+        relaxation = relax_node(task, space.gram, space.shadow, space.minorant, node, goal)
         iterate, penalty = relaxation.iterate, relaxation.penalty
         if parent.strain > 0:
             space.stiffness[depth - 1] = (iterate.objective - parent.objective) / parent.strain
-        if _branches_unread(node, relaxation, level):
+        if not must_read and _branches_unread(node, relaxation, level):
             warm = relaxation.features, iterate.coef, iterate.step, penalty.price[0], node.reserve
             node, kept = (
                 Node(node.features, node.set_ends, node.bound, *warm),
@@ -149,7 +155,9 @@ def _visit(task: Task, space: Workspace, node: Node, parent: Parent, stack: list
         feasible = iterate.objective + reserve_earned(penalty)
         accuracy = min(max(least_gap, abs(level - feasible) / 1024) / feasible, 1e-4)
         within_reach = level if feasible >= level else np.inf
-        dual = dual_bound(task, space.shadow, node, relaxation, accuracy, within_reach)
+        dual = dual_bound(
+            task, space.shadow, space.minorant, node, relaxation, accuracy, within_reach
+        )
         bound = max(node.bound, dual.bound)
         if bound >= level:
             close(task, bound)
@@ -179,9 +187,12 @@ def _visit(task: Task, space: Workspace, node: Node, parent: Parent, stack: list
 def _explore(task: Task, space: Workspace, node: Node, work_limit: int) -> list[Node]:
     task, space = share(task), share(space)
     stack, parent, has_shadow = [node], _NO_PARENT, space.shadow.is_on[0]
+    # The first node has the search's least bound, which rises only if its columns are read.
+    read = typical_entries(task.model.design, node.features.size)
+    must_read = work_limit - task.model.work[0] > _READS_PER_LONG_SLICE * read
     while True:
         space.shadow.is_on[0] = has_shadow
-        parent = _visit(task, space, stack.pop(), parent, stack)
+        parent, must_read = _visit(task, space, stack.pop(), parent, must_read, stack), False
         if len(stack) == 0 or is_over(task, work_limit):
             return stack
 

@@ -6,6 +6,7 @@ from certglm.backend.arrays import Floats, Ints
 from certglm.backend.compile import entry, share
 from certglm.design.shadow import Shadow
 from certglm.solvers.fista import RESTART_ON_EITHER, Goal
+from certglm.solvers.minorant import Minorant
 from certglm.solvers.model import evaluate, predict, stopped
 from certglm.subset.perspective.bound import dual_bound
 from certglm.subset.perspective.gram_cache import GramCache
@@ -22,23 +23,23 @@ _PATIENCE = 30
 
 @entry
 def relax_root(
-    task: Task, cache: GramCache, shadow: Shadow, node: Node
+    task: Task, cache: GramCache, shadow: Shadow, minorant: Minorant, node: Node
 ) -> tuple[Ints, Floats, float, float]:
     """The working columns, their coefficients, the relaxed objective there, and a lower bound."""
-    task, cache, shadow = share(task), share(cache), share(shadow)
+    task, cache, shadow, minorant = share(task), share(cache), share(shadow), share(minorant)
     model, pool, everyone = task.model, task.pool, np.arange(node.features.size)
     bound, gap, patience, objective = 0.0, np.inf, _PATIENCE, model.null_objective
     while True:
         wanted = pool.tol * max(objective, pool.floor)
         inner_gap = _GAP_SHARE * gap if _GAP_SHARE * gap > 2 * wanted else wanted / 2
         goal = Goal(inner_gap, 0.0, 0.0, _ITERATIONS_PER_ROUND, RESTART_ON_EITHER)
-        relaxation = relax_node(task, cache, shadow, node, goal)
+        relaxation = relax_node(task, cache, shadow, minorant, node, goal)
         columns, penalty, iterate = relaxation.columns, relaxation.penalty, relaxation.iterate
         objective = evaluate(model, predict(model, model.offset, columns, iterate.coef)).value
         for feature, usage in enumerate(penalty.usage):
             for v in range(penalty.first[feature], penalty.first[feature + 1] if usage else 0):
                 objective += model.alpha * iterate.coef[v] ** 2 / (2 * usage)
-        dual = dual_bound(task, shadow, node, relaxation, pool.tol / 100, np.inf)
+        dual = dual_bound(task, shadow, minorant, node, relaxation, pool.tol / 100, np.inf)
         bound = max(bound, dual.bound)
         patience = _PATIENCE if objective - bound < 0.99 * gap else patience - 1
         gap = min(gap, objective - bound)

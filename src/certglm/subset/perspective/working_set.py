@@ -10,10 +10,11 @@ from certglm.design.products import typical_entries
 from certglm.design.shadow import Shadow
 from certglm.penalties.pooling import Relaxed, relaxed, support_gap
 from certglm.solvers.fista import Goal, Iterate, fista
-from certglm.solvers.model import Point, charge, evaluate, predict
+from certglm.solvers.minorant import Minorant, evaluate_minorant
+from certglm.solvers.model import Point, charge, predict
 from certglm.solvers.newton_step import variables_of
-from certglm.solvers.rough import is_rough, rough_predict, rough_pull_back
-from certglm.solvers.smooth import OnColumns, Quadratic, Singles
+from certglm.solvers.rough import is_rough, rough_predict
+from certglm.solvers.smooth import OnColumns, Quadratic, Singles, gradient_at, height_at
 from certglm.subset.perspective.active_set import solve_quadratic
 from certglm.subset.perspective.gram_cache import GramCache, cached_hessian
 from certglm.subset.task import Node, Task, carried_over, columns_of, variable_starts
@@ -35,7 +36,7 @@ class Relaxation(NamedTuple):
     columns: Ints
     penalty: Relaxed
     iterate: Iterate
-    point: Point  # at `iterate.dual_coef`, from exact products
+    point: Point  # of the minorant at `iterate.dual_coef`, from exact products
 
 
 @kernel
@@ -96,41 +97,41 @@ def _on_quadratic(
     goal: Goal,
 ) -> tuple[Iterate, Point, bool]:
     """Solve the cached model, re-anchored at true gradients. Says whether that met the goal."""
-    (model, shadow, columns), typical = loss, cache.curvature[: task.model.y.size].sum()
-    point = evaluate(model, rough_predict(model, shadow, columns, last.dual_coef))
-    gradient = rough_pull_back(model, shadow, columns, point.slope)
-    scratch = np.empty(gradient.size, np.int64)
+    (model, minorant, shadow, columns, moved), coef = loss, last.dual_coef
+    point = evaluate_minorant(model, minorant, rough_predict(model, shadow, columns, coef))
+    height, gradient = height_at(loss, coef, point), gradient_at(loss, coef, point)
+    typical = cache.curvature[: model.y.size].sum()
+    scratch, diagonal = np.empty(coef.size, np.int64), np.empty(coef.size)
+    for v in range(coef.size):
+        diagonal[v] = hessian[v, v]
     for _ in range(_MOST_CORRECTIONS if point.value < np.inf else 0):
         scale = point.curvature[: model.y.size].sum() / typical
-        quadratic = Quadratic(last.dual_coef, point.value, gradient, hessian, scale, scratch)
+        for v in range(coef.size if minorant.diagonal.size else 0):
+            hessian[v, v] = diagonal[v] - moved[v] / scale
+        quadratic = Quadratic(coef, height, gradient, hessian, scale, scratch)
         found = solve_quadratic(quadratic, penalty, last.coef, last.step, goal)
         _count_iterations(task, cache, found.iterations)
         charge(model, found.iterations * gradient.size * (gradient.size + _WORK_PER_VARIABLE))
         if model.is_quadratic:
             return found, point, True
-        point = evaluate(model, rough_predict(model, shadow, columns, found.dual_coef))
-        objective = found.objective + point.value - found.dual_value
+        coef = found.dual_coef
+        point = evaluate_minorant(model, minorant, rough_predict(model, shadow, columns, coef))
+        height = height_at(loss, coef, point)
+        objective = found.objective + height - found.dual_value
         if not objective < min(last.objective, 2 * model.null_objective):
             break
-        gradient = rough_pull_back(model, shadow, columns, point.slope)
-        bound = point.value - support_gap(penalty, found.dual_coef, gradient)
-        last = Iterate(
-            found.coef,
-            objective,
-            found.dual_coef,
-            point.predictor,
-            point.value,
-            bound,
-            found.step,
-            0,
-        )
+        gradient = gradient_at(loss, coef, point)
+        bound = height - support_gap(penalty, coef, gradient)
+        last = Iterate(found.coef, objective, coef, point.predictor, height, bound, found.step, 0)
         if objective - bound <= max(goal.gap, 2 * goal.share * abs(objective - goal.cutoff)):
             return last, point, True
     return last, point, False
 
 
 @kernel
-def relax_node(task: Task, cache: GramCache, shadow: Shadow, node: Node, goal: Goal) -> Relaxation:
+def relax_node(
+    task: Task, cache: GramCache, shadow: Shadow, minorant: Minorant, node: Node, goal: Goal
+) -> Relaxation:
     model = task.model
     positions, set_ends = _working_positions(task, node)
     features = node.features[positions]
@@ -143,11 +144,15 @@ def relax_node(task: Task, cache: GramCache, shadow: Shadow, node: Node, goal: G
         (variables.lower, variables.upper),
         _metric(task, cache, variables.column, starts, hessian),
     )
-    penalty = relaxed(model.alpha, task.k, set_ends, starts, box, metric, node.price, node.reserve)
+    moved, ridge = np.zeros(metric.size), np.full(metric.size, model.alpha)
+    for v in range(starts[0], metric.size if minorant.diagonal.size else 0):
+        moved[v] = minorant.diagonal[columns[v]]
+        ridge[v] += moved[v]
+    penalty = relaxed(ridge, task.k, set_ends, starts, box, metric, node.price, node.reserve)
     start = carried_over(task, node.warm_features, node.warm_coef, columns)
     found = Iterate(start, np.inf, start, start[:0], np.inf, -np.inf, node.step, 0)
     loss, is_done, is_exact = (
-        OnColumns(model, shadow, columns),
+        OnColumns(model, minorant, shadow, columns, moved),
         False,
         not is_rough(shadow, columns),
     )
@@ -170,6 +175,7 @@ def relax_node(task: Task, cache: GramCache, shadow: Shadow, node: Node, goal: G
             found = fista(loss, penalty, np.zeros(start.size), node.step, goal)
         _count_iterations(task, cache, found.iterations)
     predictor = found.dual_image
-    if is_done or not is_exact:
+    if is_done or not is_exact or minorant.diagonal.size:
         predictor = predict(model, model.offset, columns, found.dual_coef)
-    return Relaxation(positions, features, columns, penalty, found, evaluate(model, predictor))
+    point = evaluate_minorant(model, minorant, predictor)
+    return Relaxation(positions, features, columns, penalty, found, point)
