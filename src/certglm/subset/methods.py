@@ -25,10 +25,13 @@ class Method:
     name: str
     explore: Callable[[Task, Any, Node, int], list[Node]]
     new_workspace: Callable[[Task, dict[str, Any], Minorant], Any] | None = None
+    #: It is as likely to finish first as a search whose gap is this many times smaller.
+    handicap: float = 1.0
 
 
 PERSPECTIVE = Method("perspective", perspective.explore, perspective.new_workspace)
-LEAST_SQUARES = Method("least_squares", least_squares.explore)
+# Its nodes cost a small share of the others'.
+LEAST_SQUARES = Method("least_squares", least_squares.explore, handicap=3.0)
 ANY_LOSS = Method("any_loss", any_loss.explore)
 METHODS = {method.name: method for method in (PERSPECTIVE, LEAST_SQUARES, ANY_LOSS)}
 

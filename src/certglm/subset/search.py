@@ -34,10 +34,10 @@ from certglm.subset.tree import Open, Size, Tree
 
 # A slice is this share of its tree's work so far, within these limits (about 0.3 and 50 ms).
 _SLICE_SHARE, _SHORTEST_SLICE, _LONGEST_SLICE = 1 / 8, 2**21, 2**28
-# Of two trees for one size, the one with the better bound gets this many times the work.
-_LEADER_SHARE = 8
 # An unfinished tree is expected to need at least this many times its work so far.
 _WORK_AHEAD = 8
+# The perspective search takes about this much work to load, which a drop search must first exceed.
+_WORK_TO_LOAD = 2**30
 # Beam width and candidate coefficients: before a search, and in place of one.
 _QUICK_BEAM, _THOROUGH_BEAM = (3, 192), (64, 4096)
 
@@ -156,12 +156,7 @@ class Search:
         for size, tree in ready:
             if tree.is_untouched:
                 return size, tree
-        size = ready[0][0]
-        if len(size.trees) == 1:
-            return ready[0]
-        leader = max(size.trees, key=lambda tree: tree.bound)
-        open_trees = (tree for tree in size.trees if tree.n_open)
-        return size, min(open_trees, key=lambda t: t.work / (_LEADER_SHARE if t is leader else 1))
+        return ready[0][0], ready[0][0].next_tree()
 
     def is_over(self) -> bool:
         self._unfinished = [size for size in self._unfinished if not size.is_finished]
@@ -250,18 +245,17 @@ class Search:
     def _transfer_if_due(self, size: Size) -> None:
         """It strengthens the perspective bound in mid-search, or makes one possible."""
         with self.changed:
-            if size.is_finished or sum(tree.work for tree in size.trees) < size.transfer_due_at:
+            if size.work < size.transfer_due_at or size.is_finished:
+                return
+            is_loaded = has_perspective_bound(self.model, self.features)
+            if not is_loaded and sum(other.work for other in self.sizes) < _WORK_TO_LOAD:
                 return
             size.transfer_due_at, pool = np.inf, copy_of(size.pool)
-        model = self.model._replace(stop=self.crew.stop)
-        transfer = plan_transfer(
-            Supports(model, self.loss, self.features, size.k), pool, self._n_rows
+        supports = Supports(
+            self.model._replace(stop=self.crew.stop), self.loss, self.features, size.k
         )
+        transfer = plan_transfer(supports, pool, self._n_rows)
         with self.changed:
-            size.transfer = transfer
-            if (
-                transfer
-                and not size.is_finished
-                and all(tree.method is not PERSPECTIVE for tree in size.trees)
-            ):
+            size.transfer, methods = transfer, [tree.method for tree in size.trees]
+            if transfer and PERSPECTIVE not in methods and not size.is_finished:
                 size.plant(PERSPECTIVE, root_node(self.features, size.pool))

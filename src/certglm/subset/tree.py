@@ -17,6 +17,8 @@ from certglm.subset.transfer.plan import Transfer
 MEMORY_CAP = 2**28
 
 _NODE_OVERHEAD = 1000
+# A tree's share of the work falls with this power of its gap, down to a share of the leader's.
+_SHARE_POWER, _LEAST_SHARE = 3, 1 / 32
 
 
 def _bytes_of(node: Node) -> int:
@@ -119,6 +121,20 @@ class Size:
 
     def plant(self, method: Method, root: Node) -> None:
         self.trees.append(Tree(method, [Open(root.bound, 0, root)]))
+
+    def next_tree(self) -> Tree:
+        """Of the trees with an open node, the one that is furthest behind its share of the work."""
+        if len(self.trees) == 1:
+            return self.trees[0]
+        best = float(self.pool.objective.min())
+        gaps = [max(best - tree.bound, 0.0) / tree.method.handicap for tree in self.trees]
+        shares = [(min(gaps) / gap) ** _SHARE_POWER if gap > min(gaps) else 1.0 for gap in gaps]
+        ready = [(tree, share) for tree, share in zip(self.trees, shares) if tree.n_open]
+        return min(ready, key=lambda pair: pair[0].work / max(pair[1], _LEAST_SHARE))[0]
+
+    @property
+    def work(self) -> int:
+        return sum(tree.work for tree in self.trees)
 
     @property
     def is_finished(self) -> bool:

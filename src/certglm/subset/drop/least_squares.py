@@ -24,6 +24,7 @@ from certglm.subset.task import (
     close,
     close_if_plain,
     columns_of,
+    count_features,
     is_over,
     is_simple,
     note_step,
@@ -34,6 +35,8 @@ from certglm.subset.task import (
 MOST_VARIABLES, MOST_ENTRIES = 6000, 2**26
 # A descent does at least this many times the work of building its tableau.
 _LEAST_USE = 8
+# The root's ends by this much work, or its tableau's if that is more, to let other searches join.
+_LONGEST_ROOT = 2**30
 
 
 class Descent(NamedTuple):
@@ -169,11 +172,11 @@ def _step(task: Task, descent: Descent, level: int, stack: list[Node]) -> bool:
 
 
 @kernel
-def _descend(task: Task, descent: Descent, allowance: int, stack: list[Node]) -> None:
+def _descend(task: Task, descent: Descent, allowance: int, most: int, stack: list[Node]) -> None:
     level, start = 0, task.model.work[0]
     while level >= 0:
         # Each level handed back needs a new tableau, so deep ones get longer to finish.
-        is_late = is_over(task, start + allowance + allowance * level // 2)
+        is_late = is_over(task, start + min(allowance + allowance * level // 2, most))
         if descent.size[level] == 0 or descent.bound[level] >= prune_level(task.pool):
             close(task, descent.bound[level] if descent.size[level] else np.inf)
             note_step(task, LEAF, descent.taken[:0])
@@ -213,8 +216,11 @@ def _search_tableau(task: Task, node: Node, work_limit: int, stack: list[Node]) 
         taken, bounds = node.features[: task.k].copy(), np.full(levels, bound)
         state = taken, sizes, n_free, bounds, np.ones(levels, np.bool_)
         descent = Descent(tableau, node, *state, scratch, np.empty(size))
-        allowance = max(work_limit - model.work[0], _LEAST_USE * (model.work[0] - before))
-        _descend(task, share(descent), allowance, stack)
+        building = model.work[0] - before
+        allowance = max(work_limit - model.work[0], _LEAST_USE * building)
+        is_root = n_fixed == task.features.n_forced and node.features.size == count_features(task)
+        most = max(building, _LONGEST_ROOT) if is_root else allowance * task.k
+        _descend(task, share(descent), allowance, most, stack)
 
 
 @kernel
