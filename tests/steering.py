@@ -11,7 +11,7 @@ from certglm.design import matrix, moments, shadow
 from certglm.formats import fingerprint
 from certglm.losses.compiled import compile_loss
 from certglm.solvers import rough
-from certglm.subset import methods, search, slices, tree
+from certglm.subset import methods, search, slices, threads, tree
 from certglm.subset.cluster import pacing
 from certglm.subset.transfer import plan
 
@@ -80,8 +80,8 @@ class Steering:
         self.patch(plan, "_USEFUL_SHARE", -1)
 
     def short_slices(self):
-        self.patch(search, "_SHORTEST_SLICE", 1)
-        self.patch(search, "_LONGEST_SLICE", 1)
+        self.patch(threads, "_SHORTEST_SLICE", 1)
+        self.patch(threads, "_LONGEST_SLICE", 1)
         for name in "_LONGEST", "_LEAST_PER_JOB_OUT":
             self.patch(pacing, name, 1)
 
@@ -89,7 +89,7 @@ class Steering:
         self.patch(slices, "_FIRST_TAPE", 4)
 
     def forbid_local_slices(self):
-        self.patch(search.Search, "_run_slice", None)
+        self.patch(threads.Threads, "_run_slice", None)
 
     def after_slices(self, count, action):
         """Call `action(search)` once, when that many slices have run."""

@@ -141,11 +141,24 @@ def fit(
     variables = variables_of(model, columns)
     coef = _within_bounds(variables, start, 0.0, start)
     point = evaluate(model, predict(model, offset, columns, coef))
-    objective = _penalized(variables, coef, point)
-    if not objective <= model.null_objective:
+    if not _penalized(variables, coef, point) <= model.null_objective:
         coef = np.zeros(coef.size)
         point = evaluate(model, offset)
-        objective = point.value
+    return fit_from(model, offset, variables, coef, point, cutoff, accuracy)
+
+
+@kernel
+def fit_from(
+    model: Model,
+    offset: Floats,
+    variables: Variables,
+    coef: Floats,
+    point: Point,
+    cutoff: float,
+    accuracy: float,
+) -> Fit:
+    """`fit`, from feasible coefficients whose point is known."""
+    columns, objective = variables.columns, _penalized(variables, coef, point)
     matrix, previous, patience = np.empty((0, 0)), np.inf, _ITERATIONS_WHEN_SEPARATED
     most_iterations = iterations_left = _ITERATIONS + 4 * coef.size
     while True:

@@ -17,6 +17,7 @@ from certglm.subset.progress import Monitor
 from certglm.subset.records import Records
 from certglm.subset.report import Reporter
 from certglm.subset.search import Search
+from certglm.subset.threads import Threads
 from certglm.subset.tree import Size
 
 #: The most supports in a ranking, and how many `within` returns unless `n_best` says otherwise.
@@ -84,7 +85,7 @@ def best_subsets(
     options = {"k": list(wanted), "tol": setting.tol, "n_best": ranking.length, "within": within}
     records.begin(search, setting, options)
     cluster = None if client is None else Dispatcher(client, search)
-    search.run(setting.time_limit, serve=cluster.serve if cluster else None)
+    search.run((cluster or Threads(search)).serve, setting.time_limit, is_remote=bool(cluster))
     outcomes, bound = {}, 0.0
     with for_this_thread(search.model.design, crew) as design:
         reporter = Reporter(setting, search.model._replace(design=design, stop=crew.abort))

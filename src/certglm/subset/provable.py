@@ -9,6 +9,7 @@ from certglm.subset.methods import WORK_PER_SECOND
 from certglm.subset.pool import new_pool
 from certglm.subset.search import Search
 from certglm.subset.task import Features
+from certglm.subset.threads import Threads
 from certglm.subset.tree import Size
 
 _WORK_PER_TRIAL = 0.2 * WORK_PER_SECOND
@@ -26,9 +27,8 @@ def provable_ridge(
         alpha = float(scale * multiple)
         trial = Size(size.k, new_pool(1, size.k, old.coef.shape[1], np.inf, old.tol, old.floor))
         if not crew.stopped:
-            Search(model._replace(alpha=alpha), loss, features, [trial], crew).run(
-                0, _WORK_PER_TRIAL
-            )
+            search = Search(model._replace(alpha=alpha), loss, features, [trial], crew)
+            search.run(Threads(search).serve, 0, _WORK_PER_TRIAL)
         if not trial.is_exhausted:
             break
         proved = alpha

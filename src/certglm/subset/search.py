@@ -1,9 +1,7 @@
-"""Hand out slices of search to threads, until every size is proved or the crew is stopped."""
+"""The course of a search: which node is next, and what joins in when it runs long."""
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +12,7 @@ from certglm.design.spread import for_this_thread, precompile_spread
 from certglm.losses import Loss
 from certglm.solvers.compress import ALWAYS_WORTHWHILE, compress, compression_work
 from certglm.solvers.model import Model
+from certglm.subset.heuristics.beams import QUICK_BEAM, Beam, beam_work, thorough_beam
 from certglm.subset.heuristics.local_search import find_models
 from certglm.subset.heuristics.padding import inherit
 from certglm.subset.journal import Journal
@@ -26,20 +25,16 @@ from certglm.subset.methods import (
     has_perspective_bound,
 )
 from certglm.subset.pool import Pool, copy_of, merge
-from certglm.subset.slices import Outcome, Runner
+from certglm.subset.slices import Outcome
 from certglm.subset.task import Features, Node, Task, new_tally
 from certglm.subset.transfer.plan import plan_transfer, transfer_work
 from certglm.subset.transfer.rows import Supports
 from certglm.subset.tree import Open, Size, Tree
 
-# A slice is this share of its tree's work so far, within these limits (about 0.3 and 50 ms).
-_SLICE_SHARE, _SHORTEST_SLICE, _LONGEST_SLICE = 1 / 8, 2**21, 2**28
 # An unfinished tree is expected to need at least this many times its work so far.
 _WORK_AHEAD = 8
-# The perspective search takes about this much work to load, which a drop search must first exceed.
-_WORK_TO_LOAD = 2**30
-# Beam width and candidate coefficients: before a search, and in place of one.
-_QUICK_BEAM, _THOROUGH_BEAM = (3, 192), (64, 4096)
+# About 0.3 s. A shorter search could not repay a wide beam, or the loading of another method.
+_LONG_SEARCH = 2**30
 
 _NO_SEED = np.empty(0, np.int64)
 
@@ -74,33 +69,32 @@ class Search:
         self.is_planted = False
         self.changed = threading.Condition()
         self._unfinished = list(sizes)
-        self._helpers: list[Future[None]] = []
-        self._n_waiting = 0
-        self._shared: dict[str, Any] = {"crew": crew}
         self._compression_work = compression_work(model)
 
     def run(
-        self, time_limit: float, work_limit: float = np.inf, serve: Callable[[], None] | None = None
+        self,
+        serve: Callable[[], None],
+        time_limit: float,
+        work_limit: float = np.inf,
+        is_remote: bool = False,
     ) -> None:
-        """`serve` runs the slices in place of this process's threads, on a model that stays."""
+        """`serve` runs the slices. Remote workers get the model once, in its final form."""
         self._work_left = work_limit
         if self.model.norm.size <= ALWAYS_WORTHWHILE:
             self._compress(self.crew.abort)
         unsolved = [size for size in self.sizes if not size.is_exhausted]
-        self._find_models(unsolved, _QUICK_BEAM, self.crew.abort)
+        self._find_models(unsolved, QUICK_BEAM, self.crew.abort)
         hopeless = [size for size in self.sizes if not self._plant(size, time_limit)]
         needs_drop = not has_perspective_bound(self.model, self.features)
-        if (needs_drop or serve) and len(hopeless) < len(unsolved):
+        if (needs_drop or is_remote) and len(hopeless) < len(unsolved):
             self._compress(self.crew.stop)
         precompile(merge, self.sizes[0].pool, self.sizes[0].pool)
         self.is_planted = True
         try:
-            (serve or self._serve)()
+            serve()
         finally:
-            for helper in self._helpers:
-                helper.result()
             self.crew.stop[0] = self.crew.stopped
-        self._find_models(hopeless, _THOROUGH_BEAM, self.crew.stop)
+        self._find_models(hopeless, thorough_beam(self.model, self.sizes[-1].pool), self.crew.stop)
 
     def bound_of(self, size: Size) -> float:
         return float(min(size.bound, size.pool.objective.min()) * (1 - self.error))
@@ -113,7 +107,7 @@ class Search:
         if work and (smaller := compress(model, pool.coef.shape[1], pool.tol, self.crew)):
             self.error, self.model = max(self.error, smaller[1]), smaller[0]
 
-    def _find_models(self, sizes: list[Size], beam: tuple[int, int], stop: Ints) -> None:
+    def _find_models(self, sizes: list[Size], beam: Beam, stop: Ints) -> None:
         seed, smaller = _NO_SEED, None
         with for_this_thread(self.model.design, self.crew) as design:
             model = self.model._replace(design=design, stop=stop)
@@ -146,6 +140,7 @@ class Search:
             size.plant(drop_method(model, features), root)
         if size.transfer is None:
             size.transfer_due_at = transfer_work(Supports(model, self.loss, features, size.k))
+        size.beam_due_at = max(_WORK_AHEAD * beam_work(model, size.pool), _LONG_SEARCH)
         return bool(size.trees)
 
     def next_tree(self) -> tuple[Size, Tree] | None:
@@ -163,59 +158,6 @@ class Search:
         if not self._unfinished:
             self.crew.stop[0] = 1  # other threads may be deep in a tree that no longer matters
         return not self._unfinished or self.crew.stopped or self._work_left <= 0
-
-    def _claim(self) -> tuple[Size, Tree, Open] | None:
-        """Wait for a node to search; None when the search is over. The lock is held."""
-        while not self.is_over():
-            if chosen := self.next_tree():
-                entry = chosen[1].claim()
-                if self.next_tree():
-                    self._call_for_help()
-                return *chosen, entry
-            self._n_waiting += 1
-            with self.crew.occupied(-1):
-                self.changed.wait()
-            self._n_waiting -= 1
-        return None
-
-    def _call_for_help(self) -> None:
-        if self._n_waiting:
-            self.changed.notify()
-        elif len(self._helpers) + 1 < self.crew.size:
-            self._helpers.append(self.crew.start(self._help))
-
-    def _help(self) -> None:
-        with self.crew.occupied(1):
-            self._serve()
-
-    def _serve(self) -> None:
-        try:
-            while self._serve_model(self.model):
-                pass
-        except BaseException:
-            self.crew.call_time()
-            raise
-        finally:
-            with self.changed:
-                self.changed.notify_all()
-
-    def _serve_model(self, model: Model) -> bool:
-        """Run slices until the search ends (False) or its rows have been compressed (True)."""
-        with for_this_thread(model.design, self.crew) as design:
-            own = model._replace(design=design, stop=self.crew.stop)
-            runner = Runner(own, self.loss, self.features, self._shared, bool(self.journal))
-            while model is self.model:
-                with self.changed:
-                    if not (claim := self._claim()):
-                        return False
-                    pool = copy_of(claim[0].pool)
-                self._run_slice(runner, pool, *claim)
-        return True
-
-    def _run_slice(self, runner: Runner, pool: Pool, size: Size, tree: Tree, entry: Open) -> None:
-        length = min(max(int(tree.work * _SLICE_SHARE), _SHORTEST_SLICE), _LONGEST_SLICE)
-        outcome = runner.run(tree.method, size.k, size.transfer, pool, entry.node, length)
-        self.settle(size, tree, entry, outcome)
 
     def give_back(self, tree: Tree, entries: list[Open]) -> None:
         with self.changed:
@@ -241,6 +183,23 @@ class Search:
                 size.drop_joins_at, root = np.inf, root_node(self.features, size.pool)
                 size.plant(drop_method(self.model, self.features), root)
         self._transfer_if_due(size)
+        self._beam_if_due(size)
+
+    def _beam_if_due(self, size: Size) -> None:
+        """A better model prunes more, and is what a search that runs out of time returns."""
+        with self.changed:
+            if size.work < size.beam_due_at or size.is_finished or self.crew.stopped:
+                return
+            size.beam_due_at, pool = np.inf, copy_of(size.pool)
+            model = self.model._replace(stop=self.crew.stop, work=np.zeros(1, np.int64))
+        with for_this_thread(model.design, self.crew) as design:
+            model = model._replace(design=design)
+            find_models(
+                new_task(model, self.features, size.k, pool), _NO_SEED, *thorough_beam(model, pool)
+            )
+        with self.changed:
+            merge(size.pool, pool)
+            self.on_change(size)
 
     def _transfer_if_due(self, size: Size) -> None:
         """It strengthens the perspective bound in mid-search, or makes one possible."""
@@ -248,7 +207,7 @@ class Search:
             if size.work < size.transfer_due_at or size.is_finished:
                 return
             is_loaded = has_perspective_bound(self.model, self.features)
-            if not is_loaded and sum(other.work for other in self.sizes) < _WORK_TO_LOAD:
+            if not is_loaded and sum(other.work for other in self.sizes) < _LONG_SEARCH:
                 return
             size.transfer_due_at, pool = np.inf, copy_of(size.pool)
         supports = Supports(

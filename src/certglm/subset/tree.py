@@ -113,7 +113,8 @@ class Size:
     trees: list[Tree] = field(default_factory=list)
     #: The work after which the drop search joins the perspective search.
     drop_joins_at: float = np.inf
-    #: The work of all trees after which a transfer is planned, and the one that was.
+    #: The work of all trees after which a wide beam is tried, and a transfer is planned.
+    beam_due_at: float = np.inf
     transfer_due_at: float = np.inf
     transfer: Transfer | None = None
     #: The columns and the last fit of the best model, once it has been reported.

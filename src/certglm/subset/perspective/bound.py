@@ -20,7 +20,8 @@ from certglm.solvers.model import (
     slope_norm,
     sum_error,
 )
-from certglm.solvers.newton import fit
+from certglm.solvers.newton import fit_from
+from certglm.solvers.newton_step import variables_of
 from certglm.solvers.rough import is_rough, rough_pull_back
 from certglm.subset.perspective.working_set import Relaxation
 from certglm.subset.tape import SHIFT, note
@@ -167,8 +168,8 @@ def dual_bound(
     height, slope = point.value * (1 - sum_error(model)), point.slope
     note(task.tape, BOWL if is_bowl else POINT, relaxation.features, relaxation.iterate.dual_coef)
     if model.has_intercept and not is_bowl:
-        start = np.zeros(model.n_outputs)
-        centred = fit(model, point.predictor, relaxation.columns[:1], start, np.inf, accuracy)
+        intercepts, start = variables_of(model, relaxation.columns[:1]), np.zeros(model.n_outputs)
+        centred = fit_from(model, point.predictor, intercepts, start, point, np.inf, accuracy)
         height, slope = centred.bound, centred.slope
         note(task.tape, SHIFT, relaxation.features[:0], centred.coef)
     scale = slope_norm(model, slope)

@@ -18,6 +18,7 @@ from certglm.solvers.rough import SharedShadow
 from certglm.subset.heuristics.local_search import polish
 from certglm.subset.perspective.bound import dual_bound, screen
 from certglm.subset.perspective.branching import Weights, branch
+from certglm.subset.perspective.corrections import Anchor, no_anchor
 from certglm.subset.perspective.gram_cache import GramCache, new_gram_cache, reference_curvature
 from certglm.subset.perspective.similarity import Similarity, new_similarity
 from certglm.subset.perspective.warm_start import warm_start
@@ -29,7 +30,9 @@ from certglm.subset.task import Node, Task, close, close_if_plain, is_over, note
 # node branches whatever its fate.
 _MOST_ROUNDS, _ITERATIONS_PER_ROUND = 12, 40
 # The first round ends at a gap of this share of the distance to the level; later ones halve it.
-_GAP_SHARE = 0.4
+_GAP_SHARE = 0.7
+# The node that holds the search's least bound is solved this far, so that the reported gap shrinks.
+_LEADING_GAP_SHARE = 0.1
 # Later rounds need more accuracy than the shadow has.
 _ROUGH_ROUNDS = 3
 _HEURISTIC_SHARE = 0.05
@@ -52,14 +55,12 @@ class Workspace(NamedTuple):
     stiffness: Floats  # by number of required sets: the latest cost of one more, over its strain
 
 
-class Parent(NamedTuple):
-    """What the next node, if it requires a new set, needs in order to measure the stiffness."""
+class Previous(NamedTuple):
+    """What a node leaves to the next. If that requires a new set, it can measure the stiffness."""
 
+    anchor: Anchor
     objective: float
-    strain: float  # 0 for any other node
-
-
-_NO_PARENT = Parent(0.0, 0.0)
+    strain: float  # of the new set; 0 for any other node
 
 
 def new_workspace(
@@ -126,25 +127,26 @@ def _branches_unread(node: Node, relaxation: Relaxation, level: float) -> bool:
 
 @kernel
 def _visit(
-    task: Task, space: Workspace, node: Node, parent: Parent, must_read: bool, stack: list[Node]
-) -> Parent:
+    task: Task, space: Workspace, node: Node, parent: Previous, is_leading: bool, stack: list[Node]
+) -> Previous:
     """Close the node, or push its children."""
     pool = task.pool
     task.tally.nodes[0] += 1
-    depth = node.set_ends.size
+    depth, anchor = node.set_ends.size, parent.anchor
     for round_index in range(_MOST_ROUNDS):
         if close_if_plain(task, node):
-            return _NO_PARENT
+            return Previous(anchor, 0.0, 0.0)
         level, n_features = prune_level(pool), node.features.size
         least_gap = pool.tol * max(min(level, task.model.null_objective), pool.floor) / 16
         gap_share = _GAP_SHARE / 2**round_index
         goal = Goal(least_gap, level, gap_share, _ITERATIONS_PER_ROUND, RESTART_ON_EITHER)
         space.shadow.is_on[0] &= round_index < _ROUGH_ROUNDS
-        relaxation = relax_node(task, space.gram, space.shadow, space.minorant, node, goal)
+        relaxation = relax_node(task, space.gram, space.shadow, space.minorant, node, anchor, goal)
         iterate, penalty = relaxation.iterate, relaxation.penalty
+        anchor = Anchor(relaxation.features, iterate.dual_coef, relaxation.point)
         if parent.strain > 0:
             space.stiffness[depth - 1] = (iterate.objective - parent.objective) / parent.strain
-        if not must_read and _branches_unread(node, relaxation, level):
+        if not is_leading and _branches_unread(node, relaxation, level):
             warm = relaxation.features, iterate.coef, iterate.step, penalty.price[0], node.reserve
             node, kept = (
                 Node(node.features, node.set_ends, node.bound, *warm),
@@ -162,37 +164,38 @@ def _visit(
         if bound >= level:
             close(task, bound)
             note_step(task, LEAF, node.features[:0])
-            return _NO_PARENT
+            return Previous(anchor, 0.0, 0.0)
         kept, set_ends = screen(task, node, dual, level)
         warm = warm_start(task, node, relaxation, dual.gains, kept)
         node = Node(take(node.features, kept), set_ends, bound, *warm)
         if stopped(task.model):
             stack.append(node)
-            return _NO_PARENT
-        if feasible < level or feasible - dual.bound <= 4 * least_gap:
+            return Previous(anchor, 0.0, 0.0)
+        allowed = _LEADING_GAP_SHARE * (level - feasible) if is_leading else np.inf
+        if feasible - dual.bound <= max(allowed if feasible < level else 0.0, 4 * least_gap):
             break
     _round_and_polish(task, space, relaxation)
     if close_if_plain(task, node):
-        return _NO_PARENT
+        return Previous(anchor, 0.0, 0.0)
     distance, stiffness = level - iterate.objective, space.stiffness[node.set_ends.size]
     least_strain = _SAFETY * distance / stiffness if distance > 0 and stiffness > 0 else np.inf
     weights = _weights(relaxation, n_features, kept)
     required, dropped, strain = branch(task, space.similarity, node, weights, least_strain)
     stack.append(dropped)
     stack.append(required)
-    return Parent(iterate.objective, strain)
+    return Previous(anchor, iterate.objective, strain)
 
 
 @entry
 def _explore(task: Task, space: Workspace, node: Node, work_limit: int) -> list[Node]:
     task, space = share(task), share(space)
-    stack, parent, has_shadow = [node], _NO_PARENT, space.shadow.is_on[0]
-    # The first node has the search's least bound, which rises only if its columns are read.
+    stack, parent, has_shadow = [node], Previous(no_anchor(), 0.0, 0.0), space.shadow.is_on[0]
+    # The first node has the least bound. Only a long slice can afford to attend to that.
     read = typical_entries(task.model.design, node.features.size)
-    must_read = work_limit - task.model.work[0] > _READS_PER_LONG_SLICE * read
+    is_leading = work_limit - task.model.work[0] > _READS_PER_LONG_SLICE * read
     while True:
         space.shadow.is_on[0] = has_shadow
-        parent, must_read = _visit(task, space, stack.pop(), parent, must_read, stack), False
+        parent, is_leading = _visit(task, space, stack.pop(), parent, is_leading, stack), False
         if len(stack) == 0 or is_over(task, work_limit):
             return stack
 

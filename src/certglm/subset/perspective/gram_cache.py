@@ -28,7 +28,7 @@ _PANEL = 8
 
 
 class GramCache(NamedTuple):
-    """The last four fields hold one number each."""
+    """The last five fields hold one number each."""
 
     curvature: Floats
     memory: Singles  # starts with a square table of `side` rows; NaN where not known
@@ -37,6 +37,7 @@ class GramCache(NamedTuple):
     used: Ints
     invested: Ints
     usual_iterations: Floats  # a running mean over recent solves
+    usual_corrections: Floats  # likewise, of the quadratic model
 
 
 @entry
@@ -60,7 +61,7 @@ def new_gram_cache(model: Model, curvature: Floats) -> GramCache:
     memory = np.empty(min(_LAST_SIDE, model.norm.size * model.n_outputs) ** 2, np.float32)
     side, used, invested = np.zeros((3, 1), np.int64)
     slot = np.full(model.norm.size, -1)
-    return GramCache(curvature, memory, slot, side, used, invested, np.full(1, 8.0))
+    return GramCache(curvature, memory, slot, side, used, invested, np.full(1, 8.0), np.ones(1))
 
 
 @kernel

@@ -9,6 +9,7 @@ from certglm.solvers.fista import RESTART_ON_EITHER, Goal
 from certglm.solvers.minorant import Minorant
 from certglm.solvers.model import evaluate, predict, stopped
 from certglm.subset.perspective.bound import dual_bound
+from certglm.subset.perspective.corrections import no_anchor
 from certglm.subset.perspective.gram_cache import GramCache
 from certglm.subset.perspective.warm_start import warm_start
 from certglm.subset.perspective.working_set import relax_node
@@ -33,7 +34,7 @@ def relax_root(
         wanted = pool.tol * max(objective, pool.floor)
         inner_gap = _GAP_SHARE * gap if _GAP_SHARE * gap > 2 * wanted else wanted / 2
         goal = Goal(inner_gap, 0.0, 0.0, _ITERATIONS_PER_ROUND, RESTART_ON_EITHER)
-        relaxation = relax_node(task, cache, shadow, minorant, node, goal)
+        relaxation = relax_node(task, cache, shadow, minorant, node, no_anchor(), goal)
         columns, penalty, iterate = relaxation.columns, relaxation.penalty, relaxation.iterate
         objective = evaluate(model, predict(model, model.offset, columns, iterate.coef)).value
         for feature, usage in enumerate(penalty.usage):

@@ -8,22 +8,19 @@ from certglm.backend.arrays import Floats, Ints
 from certglm.backend.compile import kernel
 from certglm.design.products import typical_entries
 from certglm.design.shadow import Shadow
-from certglm.penalties.pooling import Relaxed, relaxed, support_gap
+from certglm.penalties.pooling import Relaxed, relaxed
 from certglm.solvers.fista import Goal, Iterate, fista
 from certglm.solvers.minorant import Minorant, evaluate_minorant
-from certglm.solvers.model import Point, charge, predict
+from certglm.solvers.model import Point, predict
 from certglm.solvers.newton_step import variables_of
-from certglm.solvers.rough import is_rough, rough_predict
-from certglm.solvers.smooth import OnColumns, Quadratic, Singles, gradient_at, height_at
-from certglm.subset.perspective.active_set import solve_quadratic
+from certglm.solvers.rough import is_rough
+from certglm.solvers.smooth import OnColumns, Singles
+from certglm.subset.perspective.corrections import Anchor, count_iterations, solve_with_corrections
 from certglm.subset.perspective.gram_cache import GramCache, cached_hessian
 from certglm.subset.task import Node, Task, carried_over, columns_of, variable_starts
 
-# Corrections of the quadratic model before FISTA moves to the loss itself.
-_MOST_CORRECTIONS = 6
 # The prox loses digits when the ridge dwarfs a variable's metric.
 _LEAST_METRIC_PER_RIDGE = 1e-3
-_WORK_PER_VARIABLE = 100
 # The relative gap under which rough gradients are mostly noise, and FISTA would only backtrack.
 _ROUGH_GAP = 1e-4
 
@@ -81,56 +78,14 @@ def _metric(task: Task, cache: GramCache, owner: Ints, starts: Ints, hessian: Si
 
 
 @kernel
-def _count_iterations(task: Task, cache: GramCache, iterations: int) -> None:
-    task.tally.iterations[0] += iterations
-    cache.usual_iterations[0] += (iterations - cache.usual_iterations[0]) / 8
-
-
-@kernel
-def _on_quadratic(
+def relax_node(
     task: Task,
     cache: GramCache,
-    loss: OnColumns,
-    penalty: Relaxed,
-    hessian: Singles,
-    last: Iterate,
+    shadow: Shadow,
+    minorant: Minorant,
+    node: Node,
+    anchor: Anchor,
     goal: Goal,
-) -> tuple[Iterate, Point, bool]:
-    """Solve the cached model, re-anchored at true gradients. Says whether that met the goal."""
-    (model, minorant, shadow, columns, moved), coef = loss, last.dual_coef
-    point = evaluate_minorant(model, minorant, rough_predict(model, shadow, columns, coef))
-    height, gradient = height_at(loss, coef, point), gradient_at(loss, coef, point)
-    typical = cache.curvature[: model.y.size].sum()
-    scratch, diagonal = np.empty(coef.size, np.int64), np.empty(coef.size)
-    for v in range(coef.size):
-        diagonal[v] = hessian[v, v]
-    for _ in range(_MOST_CORRECTIONS if point.value < np.inf else 0):
-        scale = point.curvature[: model.y.size].sum() / typical
-        for v in range(coef.size if minorant.diagonal.size else 0):
-            hessian[v, v] = diagonal[v] - moved[v] / scale
-        quadratic = Quadratic(coef, height, gradient, hessian, scale, scratch)
-        found = solve_quadratic(quadratic, penalty, last.coef, last.step, goal)
-        _count_iterations(task, cache, found.iterations)
-        charge(model, found.iterations * gradient.size * (gradient.size + _WORK_PER_VARIABLE))
-        if model.is_quadratic:
-            return found, point, True
-        coef = found.dual_coef
-        point = evaluate_minorant(model, minorant, rough_predict(model, shadow, columns, coef))
-        height = height_at(loss, coef, point)
-        objective = found.objective + height - found.dual_value
-        if not objective < min(last.objective, 2 * model.null_objective):
-            break
-        gradient = gradient_at(loss, coef, point)
-        bound = height - support_gap(penalty, coef, gradient)
-        last = Iterate(found.coef, objective, coef, point.predictor, height, bound, found.step, 0)
-        if objective - bound <= max(goal.gap, 2 * goal.share * abs(objective - goal.cutoff)):
-            return last, point, True
-    return last, point, False
-
-
-@kernel
-def relax_node(
-    task: Task, cache: GramCache, shadow: Shadow, minorant: Minorant, node: Node, goal: Goal
 ) -> Relaxation:
     model = task.model
     positions, set_ends = _working_positions(task, node)
@@ -163,8 +118,10 @@ def relax_node(
             10 * goal.max_iterations,
         )
         longer = Goal(*goal[:3], goal.max_iterations + more, goal.restart)
-        found, point, is_done = _on_quadratic(task, cache, loss, penalty, hessian, found, longer)
-        if is_done and is_exact and not model.is_quadratic:
+        found, point, has_exact_point, is_done = solve_with_corrections(
+            task, cache, loss, features, penalty, hessian, anchor, found, longer
+        )
+        if is_done and has_exact_point:
             return Relaxation(positions, features, columns, penalty, found, point)
     if not is_done:
         if not is_exact:
@@ -173,7 +130,7 @@ def relax_node(
         found = fista(loss, penalty, found.coef, found.step, goal)
         if not found.objective < np.inf:  # the loss overflows at the warm start
             found = fista(loss, penalty, np.zeros(start.size), node.step, goal)
-        _count_iterations(task, cache, found.iterations)
+        count_iterations(task, cache, found.iterations)
     predictor = found.dual_image
     if is_done or not is_exact or minorant.diagonal.size:
         predictor = predict(model, model.offset, columns, found.dual_coef)

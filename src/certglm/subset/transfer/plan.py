@@ -95,11 +95,11 @@ def _around_best(supports: Supports, pool: Pool) -> Transfer:
 
 
 def _importance(supports: Supports, gram: Floats, pulls: Floats, is_used: Flags) -> Floats:
-    """Near 1 for the columns that could join the best model, or stand in for one of its own."""
+    """Large for the columns that could join the best model, or stand in for one of its own."""
     gains = np.where(is_used, 0.0, pulls**2)
     price = np.sort(gains)[-min(supports.k, int((~is_used).sum()))]
     likeness = (gram[:, is_used] ** 2).max(axis=1, initial=0.0)
-    return np.asarray(np.fmax(np.minimum(gains / price, 1) ** 2, likeness**2) + _LEAST_IMPORTANCE)
+    return np.asarray(np.fmax(np.minimum(gains / price, 2) ** 2, likeness / 2) + _LEAST_IMPORTANCE)
 
 
 def _with_diagonal(supports: Supports, draft: Transfer, n_rows: int) -> Transfer | None:
