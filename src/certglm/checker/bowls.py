@@ -98,10 +98,12 @@ class Bowls:
         blocks = (rows[:, live] * root[part] for part, rows in self._rows())
         gram = sum((block.T @ block for block in blocks), np.zeros((live.size, live.size)))
         scale = np.sqrt(gram.diagonal())
-        rounding = 4 * live.size * (root.size + live.size + 64) * EPSILON
+        rounding = 8 * live.size * (root.size + live.size + 64) * EPSILON
         rest = gram / np.outer(scale, scale) * (1 - _KEPT)
-        rest -= np.diag(self.diagonal[live] / scale**2 + rounding)
-        is_curved = np.isfinite(rest).all() and np.linalg.eigvalsh(rest).min(initial=1) >= 0
+        # Raising an entry only asks for more, and a huge one would drown the others in rounding.
+        rest -= np.diag(np.maximum(self.diagonal[live] / scale**2, -1) + rounding)
+        is_in_range = (scale > 1e-130).all() and (abs(rest) < 3).all()
+        is_curved = is_in_range and np.linalg.eigvalsh(rest).min(initial=1) >= 0
         require(is_curved, "a transfer moves more curvature than the loss has")
 
     def at(

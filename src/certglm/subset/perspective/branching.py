@@ -20,8 +20,8 @@ _HEIRS = 4
 # near copies does: the score flatters a small seed among many loose relatives.
 _SEED_PREFERENCE = (1.0, 1.0, 1.0, 0.5, 0.5, 0.5, 0.5, 0.5)
 _LEAST_UNUSED = 0.05
-# Even a near copy does not replace a feature for nothing, as it must pay the ridge alone.
-_LEAST_LOSS = 0.25
+# A set that fills its slot now will lose some of it to close relatives further down the tree.
+_UNUSED_PER_LIKENESS = 0.2
 # Splitting a required set uses up no slot, so it scores less.
 _SET_PREFERENCE = 0.7
 
@@ -89,7 +89,8 @@ def _best_radius(
     for rank, at in enumerate(order[: near.size - is_set]):
         mass, used = mass + size[at] * near[at] ** 2, used + usage[at]
         nearest_left = max(near[order[rank + 1]] if rank + 1 < order.size else 0.0, least)
-        score = mass * (1 - nearest_left**2 + _LEAST_LOSS) * max(1 - used, _LEAST_UNUSED)
+        unused = max(1 - used, _LEAST_UNUSED, _UNUSED_PER_LIKENESS * nearest_left**2)
+        score = mass * max(1 - nearest_left**2, 1e-3) * unused
         if score > best_score:
             best_score = score
             best_threshold = nearest_left + max(near[at] - nearest_left, 0.0) * _THRESHOLD_MARGIN

@@ -32,7 +32,7 @@ _MOST_ROUNDS, _ITERATIONS_PER_ROUND = 12, 40
 # The first round ends at a gap of this share of the distance to the level; later ones halve it.
 _GAP_SHARE = 0.7
 # The node that holds the search's least bound is solved this far, so that the reported gap shrinks.
-_LEADING_GAP_SHARE = 0.1
+_LEADING_GAP_SHARE = 0.5
 # Later rounds need more accuracy than the shadow has.
 _ROUGH_ROUNDS = 3
 _HEURISTIC_SHARE = 0.05

@@ -1,7 +1,7 @@
 """A large diagonal under a positive definite matrix, by Newton's method on a barrier."""
 
 import numpy as np
-from scipy.linalg import eigvalsh, lapack
+from scipy.linalg import lapack
 
 from certglm.backend.arrays import Floats, Ints
 
@@ -38,10 +38,8 @@ def large_diagonal(matrix: Floats, importance: Floats, useful: Floats, stop: Int
     alone = 1 / inverse.diagonal()
     if not (alone > useful).any():
         return None
-    root, last = np.sqrt(alone * np.sqrt(weight)), [len(matrix) - 1] * 2
-    entries = (
-        root**2 * _FIRST_SHARE / eigvalsh(inverse * np.outer(root, root), subset_by_index=last)
-    )
+    root = np.sqrt(alone * np.sqrt(weight))
+    entries = root**2 * _FIRST_SHARE / np.linalg.eigvalsh(inverse * np.outer(root, root))[-1]
     if (factor := factor_less(matrix, entries)) is None:
         return None
 

@@ -23,7 +23,10 @@ from certglm.subset.transfer.rows import (
 
 MOST_COLUMNS = 2048
 _LEAST_WORK = 2e7
+# Under this, sums of squares may have lost digits to underflow.
+_LEAST_SQUARES = 1e-250
 # A column may give up this share of its ridge, so that dependent columns leave the others a margin.
+# It never gives up more than its own curvature, which keeps the scaled matrix near 1.
 _RIDGE_GIVEN_UP = 0.02
 # A transfer must add this share to the ridge of the columns that matter.
 _USEFUL_SHARE = 0.1
@@ -112,9 +115,9 @@ def _with_diagonal(supports: Supports, draft: Transfer, n_rows: int) -> Transfer
         gram += rows.T @ rows
     columns = np.append(members, np.full(int(model.has_intercept), size - 1))
     scale, ridge = gram.diagonal()[columns], model.alpha * (columns < size - 1)
-    if not (scale > 0).all():
+    if not (scale > _LEAST_SQUARES).all():
         return None
-    gram = gram[np.ix_(columns, columns)] / np.sqrt(np.outer(scale, scale))
+    gram = gram[np.ix_(columns, columns)] / np.outer(np.sqrt(scale), np.sqrt(scale))
     importance = _importance(
         supports, gram, pulls[columns] / np.sqrt(scale), draft.centre[columns] != 0
     )
@@ -122,8 +125,8 @@ def _with_diagonal(supports: Supports, draft: Transfer, n_rows: int) -> Transfer
 
     # Twice what the checker keeps back, for the rounding of the matrix and of its factor.
     gram *= 1 - 2 * KEPT_SHARE
-    gram[np.diag_indices(columns.size)] -= 8 * columns.size * (n_rows + size + 64) * EPSILON
-    given_up, useful = _RIDGE_GIVEN_UP * ridge / scale, _USEFUL_SHARE * ridge / scale
+    gram[np.diag_indices(columns.size)] -= 16 * columns.size * (n_rows + size + 64) * EPSILON
+    given_up, useful = np.minimum(_RIDGE_GIVEN_UP * ridge / scale, 1), _USEFUL_SHARE * ridge / scale
     useful[members.size :] = np.inf
     entries = large_diagonal(gram + np.diag(given_up), importance, useful, model.stop)
     if entries is None:
@@ -135,7 +138,7 @@ def _with_diagonal(supports: Supports, draft: Transfer, n_rows: int) -> Transfer
     is_useful = (
         np.average(moved, weights=importance * (columns < size - 1)) > _USEFUL_SHARE * model.alpha
     )
-    if not is_useful or factor_less(gram, moved / scale) is None:
+    if not is_useful or factor_less(gram, np.maximum(moved / scale, -1)) is None:
         return None
     diagonal = np.zeros(size)
     diagonal[-1] = model.is_quadratic / 2  # centring has made its intercept independent
@@ -145,7 +148,7 @@ def _with_diagonal(supports: Supports, draft: Transfer, n_rows: int) -> Transfer
 
 def plan_transfer(supports: Supports, pool: Pool, n_rows: int) -> Transfer | None:
     """None if it would not help, or time ran out. `n_rows` counts those before any compression."""
-    with suppress(Stopped), one_blas_thread(), np.errstate(all="ignore"):
+    with suppress(Stopped, np.linalg.LinAlgError), one_blas_thread(), np.errstate(all="ignore"):
         return _with_diagonal(supports, _around_best(supports, pool), n_rows)
     return None
 
