@@ -10,10 +10,10 @@ from certglm.checker import tree as replay
 from certglm.design import matrix, moments, shadow
 from certglm.formats import fingerprint
 from certglm.losses.compiled import compile_loss
-from certglm.solvers import rough
+from certglm.solvers import blocks, rough
 from certglm.subset import methods, search, slices, threads, tree
 from certglm.subset.cluster import pacing
-from certglm.subset.transfer import plan
+from certglm.subset.transfer import plan, rows
 
 
 def methods_for(problem):
@@ -21,7 +21,8 @@ def methods_for(problem):
     is_restrained = bool(problem.alpha > 0 or np.isfinite(problem.box).all())
     is_quadratic = problem.loss == "squared"
     is_curved = is_quadratic or (
-        problem.loss not in ("tweedie", "multinomial") and bool(np.isfinite(problem.box).all())
+        problem.loss not in ("tweedie", "multinomial", "huber")
+        and bool(np.isfinite(problem.box).all())
     )
     return (
         ["ANY_LOSS"]
@@ -38,11 +39,13 @@ class Steering:
         self._settle, self._plant = search.Search.settle, search.Search._plant
         self.transfers = []
 
-    def poor_start(self):
+    def poor_start(self, only_once=False):
         """Start from the first k features, since a good incumbent hides over-eager pruning."""
         find_models = search.find_models
 
         def fit_first_features(task, *others):
+            if only_once:
+                self.patch(search, "find_models", find_models)
             first = task.features.first[: task.k + 1]
             features = task.features._replace(
                 first=first, members=task.features.members[: first[-1]]
@@ -78,6 +81,35 @@ class Steering:
         self.patch(search, "transfer_work", plan.transfer_work)
         self.patch(search.Search, "_plant", plant)
         self.patch(plan, "_USEFUL_SHARE", -1)
+
+    def minorants(self):
+        """A list that collects the minorant of each workspace."""
+        collected = []
+
+        def minorant_of(supports, transfer):
+            collected.append(plan.minorant_of(supports, transfer))
+            return collected[-1]
+
+        self.patch(slices, "minorant_of", minorant_of)
+        return collected
+
+    def stop_in_pass_over_rows(self, count):
+        """Time runs out at the start of that pass of a transfer, counting from 0."""
+        counter, plant, running = itertools.count(), search.Search._plant, []
+
+        def row_blocks(*arguments):
+            if next(counter) == count:
+                running[0].crew.call_time()
+            return blocks.row_blocks(*arguments)
+
+        self.patch(
+            search.Search, "_plant", lambda *given: running.append(given[0]) or plant(*given)
+        )
+        self.patch(rows, "row_blocks", row_blocks)
+
+    def beam_at_once(self):
+        self.patch(search, "beam_work", lambda *_: 0)
+        self.patch(search, "_LONG_SEARCH", 0)
 
     def short_slices(self):
         self.patch(threads, "_SHORTEST_SLICE", 1)

@@ -216,18 +216,18 @@ def test_bad_arguments_are_refused_before_the_search(path):
             run(endless(0, 0.01), time_limit=None, **arguments)
 
 
-@pytest.mark.parametrize("name", samples.PROBLEMS)
-def test_a_certificate_of_version_1_is_checked_without_the_search_or_numba(name):
+@pytest.mark.parametrize("name", samples.STORED)
+def test_a_certificate_of_each_version_is_checked_without_the_search_or_numba(name):
     script = (
         "import sys, certglm, samples;"
-        f"verdict = certglm.verify(samples.FOLDER / '{name}-1.cert', samples.X, samples.Y);"
+        f"verdict = certglm.verify(samples.FOLDER / '{name}.cert', samples.X, samples.Y);"
         "loaded = [m for m in sys.modules if m.startswith(('numba', 'certglm.s', 'certglm.lo'))];"
         "print(verdict.optimal, verdict.objective, *loaded)"
     )
     is_optimal, objective = subprocess.check_output(
         [sys.executable, "-c", script], env=environment(), text=True
     ).split()
-    problem = Problem(samples.X, samples.Y, **samples.PROBLEMS[name])
+    problem = Problem(samples.X, samples.Y, **samples.STORED[name])
     assert is_optimal == "True" and float(objective) == pytest.approx(problem.optimum, rel=TOL)
 
 

@@ -180,11 +180,11 @@ def test_a_save_that_fails_costs_neither_the_result_nor_the_last_checkpoint(file
     assert [file.read_bytes() for file in checkpoint.parent.iterdir()] == [before]
 
 
-@pytest.mark.parametrize("name", samples.PROBLEMS)
-def test_a_checkpoint_of_version_1_resumes(name, files, tmp_path):
+@pytest.mark.parametrize("name", samples.STORED)
+def test_a_checkpoint_of_each_version_resumes(name, files, tmp_path):
     for suffix in "ckpt", "ckpt.proof":
-        shutil.copyfile(samples.FOLDER / f"{name}-1.{suffix}", tmp_path / f"fit.{suffix}")
-    problem = Problem(samples.X, samples.Y, **samples.PROBLEMS[name])
+        shutil.copyfile(samples.FOLDER / f"{name}.{suffix}", tmp_path / f"fit.{suffix}")
+    problem = Problem(samples.X, samples.Y, **samples.STORED[name])
     saved = run(problem, time_limit=0, **files)
     assert saved.n_nodes > 0
     assert_proved(problem, run(problem, **files))

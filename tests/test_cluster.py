@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 
+import forgery
 import pytest
 import scipy.sparse as sparse
 from claims import assert_checked, assert_proved, assert_ranked, check, run
@@ -50,6 +51,18 @@ def test_workers_prove_a_path_with_its_certificate(loss, options, client, steer,
     results = run(problem, certify_path, client=client, n_best=3, certificate=path, time_limit=None)
     assert_ranked(problem, results[-1], 3)
     assert_checked(problem, path, results)
+
+
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_workers_use_a_transfer(loss, client, steer, tmp_path):
+    problem, path = random_problem(loss, "box groups offset", 0), tmp_path / "fit.cert"
+    steer.only("TRANSFER")
+    steer.poor_start()
+    steer.forbid_local_slices()
+    result = run(problem, client=client, n_best=3, certificate=path, time_limit=None)
+    assert_ranked(problem, result, 3)
+    assert_checked(problem, path, [result])
+    assert forgery.BOWL in {step.kind for step in forgery.read(path)[1]}
 
 
 def test_every_layout_and_a_loss_of_ones_own_reach_the_workers(client, steer):

@@ -101,6 +101,16 @@ def test_the_certifier_agrees_with_enumeration(loss, options, layout, device, st
     assert_ranked(problem, device.back(run(problem, n_best=2, **moved(device, problem, layout))), 2)
 
 
+@LAYOUTS
+@pytest.mark.parametrize("loss", ["squared", "logistic"])
+def test_a_transfer_is_planned_from_the_device(loss, layout, device, steer):
+    problem = random_problem(loss, "box weights")
+    steer.only("TRANSFER")
+    steer.poor_start()
+    assert_ranked(problem, device.back(run(problem, n_best=2, **moved(device, problem, layout))), 2)
+    assert steer.transfers[0]
+
+
 @pytest.mark.parametrize("loss", CERTIFIABLE)
 def test_every_loss_is_certified_and_relaxed(loss, device):
     problem = random_problem(loss, "box groups offset")

@@ -65,6 +65,8 @@ def steer_at_random(rng, steer, problem):
         steer.only(pick(rng, *(name for name in methods_for(problem) if name != "TRANSFER")))
     if rng.random() < 0.5:
         steer.transfer_at_once()
+    if rng.random() < 0.2:
+        steer.beam_at_once()
 
 
 def rounding(problem, result):

@@ -12,3 +12,7 @@ X = _NOISE + np.roll(_NOISE, 1, axis=1)
 Y = 1.0 * (X[:, ::2].sum(axis=1) + np.arange(40) * 7 % 11 > 5)
 
 PROBLEMS = {"squared": {"k": 5}, "logistic": {"k": 3, "loss": "logistic", "alpha": 0.05}}
+#: By the name of their files, which ends in the version.
+STORED = {f"{name}-1": problem for name, problem in PROBLEMS.items()} | {
+    "logistic-2": PROBLEMS["logistic"] | {"bounds": (-0.5, 0.5)}
+}

@@ -119,8 +119,8 @@ class Multinomial:
 
 
 _FORMULAS = squared, huber, logistic, squared_hinge, poisson, gamma, tweedie, negative_binomial
-#: The losses whose curvature never falls and then rises again as u grows.
-WITH_ONE_PEAK = ("huber", "logistic", "squared_hinge", "poisson", "gamma", "negative_binomial")
+#: Losses whose curvature never falls and then rises again as u grows.
+WITH_ONE_PEAK = ("logistic", "squared_hinge", "poisson", "gamma", "negative_binomial")
 
 
 def built_in(name: str, parameters: dict[str, float], y: Any) -> tuple[Any, Any]:

@@ -15,8 +15,11 @@ from certglm.subset.task import Features
 
 # Their curvature never falls and then rises again. A subclass may have other formulas.
 _WITH_ONE_PEAK = (
-    *(losses.Logistic, losses.Poisson, losses.Gamma, losses.NegativeBinomial),
-    *(losses.Huber, losses.SquaredHinge),
+    losses.Logistic,
+    losses.Poisson,
+    losses.Gamma,
+    losses.NegativeBinomial,
+    losses.SquaredHinge,
 )
 # Far more than rounding can amount to, in one row's formulas and in a sum over the rows.
 _ROW_MARGIN, _SUM_MARGIN = 1e-12, 1e-6
