@@ -193,10 +193,8 @@ class Search:
             size.beam_due_at, pool = np.inf, copy_of(size.pool)
             model = self.model._replace(stop=self.crew.stop, work=np.zeros(1, np.int64))
         with for_this_thread(model.design, self.crew) as design:
-            model = model._replace(design=design)
-            find_models(
-                new_task(model, self.features, size.k, pool), _NO_SEED, *thorough_beam(model, pool)
-            )
+            task = new_task(model._replace(design=design), self.features, size.k, pool)
+            find_models(task, _NO_SEED, *thorough_beam(model, pool))
         with self.changed:
             merge(size.pool, pool)
             self.on_change(size)
@@ -210,9 +208,8 @@ class Search:
             if not is_loaded and sum(other.work for other in self.sizes) < _LONG_SEARCH:
                 return
             size.transfer_due_at, pool = np.inf, copy_of(size.pool)
-        supports = Supports(
-            self.model._replace(stop=self.crew.stop), self.loss, self.features, size.k
-        )
+        model = self.model._replace(stop=self.crew.stop)
+        supports = Supports(model, self.loss, self.features, size.k)
         transfer = plan_transfer(supports, pool, self._n_rows)
         with self.changed:
             size.transfer, methods = transfer, [tree.method for tree in size.trees]

@@ -10,6 +10,8 @@ _WIDEST, _MOST_VARIABLES = 64, 4096
 # In the tables of all of a beam's subsets.
 _MOST_ENTRIES = 2**23
 _WORK_PER_ENTRY = 16
+# For each subset of a beam, over all of its fits.
+_NEWTON_STEPS, _WORK_PER_ROW = 8, 64
 
 
 class Beam(NamedTuple):
@@ -29,8 +31,9 @@ def thorough_beam(model: Model, pool: Pool) -> Beam:
 
 
 def beam_work(model: Model, pool: Pool) -> float:
-    """Each step of a thorough beam may need a row of the Hessian, and updates a table."""
+    """Each step of a thorough beam may need a row of the Hessian, and each subset is fitted."""
     (width, n_variables), n_steps = thorough_beam(model, pool), pool.coef.shape[1]
     column = count_stored(model.design) / model.norm.size
     n_rows = min(width * n_steps, n_variables)
-    return float(n_variables * (n_rows * column + width * n_steps**2 * _WORK_PER_ENTRY))
+    fits = width * _NEWTON_STEPS * model.offset.size * (_WORK_PER_ROW + n_steps**2 / 2)
+    return float(n_variables * (n_rows * column + width * n_steps**2 * _WORK_PER_ENTRY) + fits)

@@ -82,10 +82,8 @@ def _curved_rows(
 def _around_best(supports: Supports, pool: Pool) -> Transfer:
     """With no diagonal yet. A rival of the best model typically trades its weaker half."""
     (model, _, features, _), best = supports, pool.objective.argmin()
-    columns, centre = (
-        columns_of_support(model, features, pool.support[best]),
-        np.zeros(model.norm.size),
-    )
+    columns = columns_of_support(model, features, pool.support[best])
+    centre = np.zeros(model.norm.size)
     centre[columns] = pool.coef[best, : columns.size]
     parts = np.sort((centre * model.norm)[columns[int(model.has_intercept) :]] ** 2)
     radius = _RADIUS_PER_DISTANCE * float(np.sqrt(2 * parts[: (parts.size + 1) // 2].sum()))
@@ -117,10 +115,9 @@ def _with_diagonal(supports: Supports, draft: Transfer, n_rows: int) -> Transfer
     scale, ridge = gram.diagonal()[columns], model.alpha * (columns < size - 1)
     if not (scale > _LEAST_SQUARES).all():
         return None
-    gram = gram[np.ix_(columns, columns)] / np.outer(np.sqrt(scale), np.sqrt(scale))
-    importance = _importance(
-        supports, gram, pulls[columns] / np.sqrt(scale), draft.centre[columns] != 0
-    )
+    root = np.sqrt(scale)
+    gram = gram[np.ix_(columns, columns)] / np.outer(root, root)
+    importance = _importance(supports, gram, pulls[columns] / root, draft.centre[columns] != 0)
     importance[members.size :] = importance[: supports.features.n_forced] = _LEAST_IMPORTANCE
 
     # Twice what the checker keeps back, for the rounding of the matrix and of its factor.
@@ -132,12 +129,10 @@ def _with_diagonal(supports: Supports, draft: Transfer, n_rows: int) -> Transfer
     if entries is None:
         return None
     moved = (entries - given_up) * scale
-    moved[: members.size] = np.minimum.reduceat(moved[: members.size], first[:-1]).repeat(
-        np.diff(first)
-    )
-    is_useful = (
-        np.average(moved, weights=importance * (columns < size - 1)) > _USEFUL_SHARE * model.alpha
-    )
+    by_feature = np.minimum.reduceat(moved[: members.size], first[:-1])
+    moved[: members.size] = by_feature.repeat(np.diff(first))
+    typical = np.average(moved, weights=importance * (columns < size - 1))
+    is_useful = typical > _USEFUL_SHARE * model.alpha
     if not is_useful or factor_less(gram, np.maximum(moved / scale, -1)) is None:
         return None
     diagonal = np.zeros(size)
