@@ -11,7 +11,7 @@ from certglm.design.tiles import add_rows, dot_rows
 CORRELATE, COMBINE, FETCH = range(3)
 
 # Multiply-adds from which a product repays the wait for other threads.
-_WORTH_SPREADING = 2**22
+_WORTH_SPREADING = 2**21
 # Rows of a row-major matrix handled together: one cache line of each output.
 _ROW_BLOCK = 8
 

@@ -20,8 +20,10 @@ from certglm.solvers.model import Model, as_rows, charge, cross, predict, pull_b
 
 #: An exact product takes as long as this many rough ones.
 SPEEDUP = 4
-# Filling the shadow costs about this many reads of X; many more where fresh memory is slow.
-_READS_TO_FILL, _READS_AT_WORST = 3, 24
+# If a read leaves this share of the columns in play, many more reads will follow.
+_SHARE_WORTH_FILLING = 0.5
+# Filling the shadow costs about three reads of X, and this many where fresh memory is slow.
+_READS_AT_WORST = 24
 # With fewer columns, rounding the vector costs more than it saves.
 _LEAST_COLUMNS = 16
 # The filling comes in parts, which threads share and between which they can be stopped.
@@ -64,7 +66,7 @@ class SharedShadow:
         if not own.whole.size:
             return
         entries = model.design.dense.size
-        if model.work[0] >= min(_READS_TO_FILL / share_in_play, _READS_AT_WORST) * entries:
+        if model.work[0] >= min(_SHARE_WORTH_FILLING / share_in_play, _READS_AT_WORST) * entries:
             self._is_due = True
         if self._is_due and self._n_unfilled:
             self._crew.split(len(self._unclaimed), lambda _: self._fill(model))

@@ -83,6 +83,12 @@ def is_simple(task: Task) -> bool:
 
 
 @inline
+def is_fresh(node: Node) -> bool:
+    """Whether no relaxation has been solved for it, or above it: each leaves a positive price."""
+    return node.price == 0
+
+
+@inline
 def is_over(task: Task, work_limit: int) -> bool:
     return task.model.work[0] >= work_limit or stopped(task.model)
 

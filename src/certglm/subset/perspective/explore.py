@@ -24,7 +24,7 @@ from certglm.subset.perspective.similarity import Similarity, new_similarity
 from certglm.subset.perspective.warm_start import warm_start
 from certglm.subset.perspective.working_set import Relaxation, relax_node
 from certglm.subset.pool import prune_level
-from certglm.subset.task import Node, Task, close, close_if_plain, is_over, note_step
+from certglm.subset.task import Node, Task, close, close_if_plain, is_fresh, is_over, note_step
 
 # A round solves the working set and then reads all of the node's columns. After the last one the
 # node branches whatever its fate.
@@ -34,12 +34,13 @@ _GAP_SHARE = 0.7
 # The node that holds the search's least bound is solved this far, so that the reported gap shrinks.
 _LEADING_GAP_SHARE = 0.5
 # Later rounds need more accuracy than the shadow has.
-_ROUGH_ROUNDS = 3
-_HEURISTIC_SHARE = 0.05
+_ROUGH_ROUNDS = 5
+_HEURISTIC_SHARE = 0.02
 # A node may branch without reading its columns when they outnumber its working set this much.
 _COLUMNS_WORTH_SKIPPING = 4
-_FEW_SLOTS = 2.5
+_FEW_SLOTS = 3
 _READS_PER_LONG_SLICE = 16
+_ENTRIES_WORTH_A_PAUSE = 2**21
 # A set grows while requiring it is expected to cost this many times what would prune the child.
 _SAFETY = 1.2
 
@@ -133,6 +134,8 @@ def _visit(
     pool = task.pool
     task.tally.nodes[0] += 1
     depth, anchor = node.set_ends.size, parent.anchor
+    # The root's first read shows whether a shadow will pay, which is decided between slices.
+    pauses = is_fresh(node) and space.shadow.whole.size >= _ENTRIES_WORTH_A_PAUSE
     for round_index in range(_MOST_ROUNDS):
         if close_if_plain(task, node):
             return Previous(anchor, 0.0, 0.0)
@@ -168,7 +171,7 @@ def _visit(
         kept, set_ends = screen(task, node, dual, level)
         warm = warm_start(task, node, relaxation, dual.gains, kept)
         node = Node(take(node.features, kept), set_ends, bound, *warm)
-        if stopped(task.model):
+        if pauses or stopped(task.model):
             stack.append(node)
             return Previous(anchor, 0.0, 0.0)
         allowed = _LEADING_GAP_SHARE * (level - feasible) if is_leading else np.inf

@@ -131,16 +131,20 @@ def _fill(
     panel: Ints,
     rows: Ints,
     out: Singles,
+    unknown: Floats,
 ) -> None:
-    """Compute the unknown entries of the columns at the positions `panel`."""
+    """Compute the unknown entries of the columns at the positions `panel`, and count them off."""
     outputs = model.n_outputs
     partners, count = np.empty(columns.size + 1, np.int64), 0
     for other in range(columns.size):
-        is_needed = False
+        missing = 0
         for at in panel:
-            is_needed |= np.isnan(out[at * outputs, other * outputs])
+            missing += np.isnan(out[np.uint64(at * outputs), np.uint64(other * outputs)])
         partners[count] = other
-        count += is_needed
+        unknown[other] -= missing * outputs
+        count += missing > 0
+    for at in panel:
+        unknown[at] = 0
     block = rough_cross(
         model, shadow, take(columns, partners[:count]), take(columns, panel), cache.curvature
     )
@@ -155,14 +159,6 @@ def _fill(
             for v, a in enumerate(variables):
                 row_a = np.uint64(rows[a])
                 out[a, b] = out[b, a] = table[row_a, row_b] = table[row_b, row_a] = values[v]
-
-
-@kernel
-def _is_incomplete(row: Singles) -> bool:
-    total = np.float32(0)
-    for v in range(row.size):
-        total += row[v]
-    return np.isnan(total)
 
 
 @kernel
@@ -199,14 +195,12 @@ def cached_hessian(
     cache.invested[0] += int(max(new_rows - free_rows, 0) * product_work / 2)
 
     # The emptiest rows go first; by symmetry they complete most of the others.
-    order = largest(unknown[::outputs].copy(), columns.size if new_rows else 0)
-    panel, count = np.empty(_PANEL, np.int64), 0
-    for rank, at in enumerate(order):
-        panel[count] = at
-        count += _is_incomplete(out[at * outputs])
-        if count == _PANEL or (count and rank == order.size - 1):
-            _fill(model, cache, shadow, columns, panel[:count], rows, out)
-            count = 0
-            if stopped(model):
-                return nothing
-    return out
+    unknown = unknown[::outputs].copy()
+    while not stopped(model):
+        panel, count = largest(unknown, _PANEL), 0
+        for at in panel:
+            count += unknown[at] > 0
+        if count == 0:
+            return out
+        _fill(model, cache, shadow, columns, panel[:count], rows, out, unknown)
+    return nothing

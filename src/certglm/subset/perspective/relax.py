@@ -47,5 +47,6 @@ def relax_root(
         is_solved = objective - bound <= pool.tol * max(objective, pool.floor)
         if is_solved or patience == 0 or stopped(model):
             return columns, iterate.coef, objective, min(bound, objective)
-        warm = warm_start(task, node, relaxation, dual.gains, everyone)
-        node = Node(node.features, node.set_ends, bound, *warm)
+        # With a reserve, the price could fall and the working set grow only a little each round.
+        warm = warm_start(task, node, relaxation, dual.gains, everyone)[:-1]
+        node = Node(node.features, node.set_ends, bound, *warm, 0.0)

@@ -8,7 +8,7 @@ from certglm.design.products import typical_entries
 from certglm.subset.perspective.working_set import Relaxation
 from certglm.subset.task import Node, Task, carried_over, columns_of
 
-_NEAR_PRICE, _GROWTH = 0.95, 3
+_NEAR_PRICE, _GROWTH = 0.9, 3
 # Entries from which a read of all columns is worth avoiding by a reserve price.
 _LONG_READ = 2**19
 
