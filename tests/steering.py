@@ -135,7 +135,7 @@ class Steering:
         self.patch(search.Search, "settle", settle)
 
     def stop_after(self, count):
-        self.after_slices(count, lambda running: setattr(running, "_work_left", 0))
+        self.after_slices(count, lambda running: setattr(running, "_work_limit", 0))
 
     def little_memory(self):
         self.patch(tree, "MEMORY_CAP", 2000)
@@ -145,6 +145,7 @@ class Steering:
         """Keep a row-major X in place, cache few of its columns, and split all products."""
         self.patch(matrix, "_COPY_LIMIT", 0)
         self.patch(matrix, "_LEAST_CACHED_WIDTH", 0)
+        self.patch(matrix, "_WORTH_SPLITTING", 0)
         self.patch(moments, "_WORTH_SPLITTING", 0)
         self.patch(fingerprint, "_WORTH_SPLITTING", 0)
 
@@ -152,7 +153,7 @@ class Steering:
         """Read a dense X from its 16-bit shadow from the first node on, however small it is."""
         self.patch(shadow, "_LEAST_ROWS", 0)
         self.patch(shadow, "_LEAST_ENTRIES", 1)
-        self.patch(rough, "_READS_TO_FILL", 0)
+        self.patch(rough, "_SHARE_WORTH_FILLING", 0)
         self.patch(rough, "_ENTRIES_PER_PART", 0)
         self.patch(rough, "TILE", 7)
 

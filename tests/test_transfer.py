@@ -167,7 +167,9 @@ def test_no_transfer_proves_a_false_bound(loss, alone, path):
     for _ in range(40):
         transfer.numbers = honest.copy()
         part = rng.choice([slice(size), slice(size, -3), -3, -2, -1, rng.integers(size)])
-        transfer.numbers[part] *= rng.choice([0, -1, 1e-9, 0.5, 1.05, 50, 1e200, np.nan, np.inf])
+        factor = rng.choice([0, -1, 1e-9, 0.5, 1.05, 50, 1e200, np.nan, np.inf])
+        with np.errstate(invalid="ignore"):
+            transfer.numbers[part] *= factor
         assert proof.reason()
 
 

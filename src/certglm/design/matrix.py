@@ -8,6 +8,7 @@ import scipy.sparse as sparse
 from numpy.typing import NDArray
 
 from certglm.backend.arrays import Floats, Ints
+from certglm.backend.threads import Crew
 
 BY_COLUMN, BY_ROW, SPARSE, ON_DEVICE = range(4)
 
@@ -19,7 +20,7 @@ INTERCEPT = -1
 _COPY_LIMIT, _LEAST_CACHED_WIDTH = 2**24, 256
 # Of a matrix on a device, a product with more columns than this runs there.
 _MOST_HOST_COLUMNS = 2048
-_CACHED_ENTRIES = 2**15
+_CACHED_ENTRIES, _WORTH_SPLITTING = 2**15, 2**20
 
 #: Each live `Remote` by its id, since compiled code can hold only a number.
 remotes: WeakValueDictionary[int, Any] = WeakValueDictionary()
@@ -53,16 +54,26 @@ def frozen(array: NDArray[Any]) -> Any:
     return view
 
 
-def _by_column(X: Any) -> Floats:
+def _by_column(X: Any, crew: Crew | None) -> Floats:
     if X.flags.f_contiguous:
         return np.require(X.T, np.float64, ["C", "A"])
     copy, step = np.empty(X.shape[::-1]), max(_CACHED_ENTRIES // X.shape[1], 32)
-    for top in range(0, len(X), step):  # NumPy would read all the rows again for each column
-        copy[:, top : top + step] = X[top : top + step].T
+
+    def transpose(rows: slice) -> None:
+        source, target = X[rows], copy[:, rows]
+        for top in range(0, len(source), step):  # NumPy would read all rows again for each column
+            target[:, top : top + step] = source[top : top + step].T
+
+    if crew and X.size > _WORTH_SPLITTING:
+        crew.split(len(X), transpose)
+    else:
+        transpose(slice(None))
     return copy
 
 
-def as_design(X: Any, reads_rows: bool = True, in_place: bool = False) -> Design:
+def as_design(
+    X: Any, reads_rows: bool = True, in_place: bool = False, crew: Crew | None = None
+) -> Design:
     """Wrap a 2-D array, a SciPy sparse matrix or a `Remote`, uncentred.
 
     `reads_rows` says that a narrow matrix will be read row by row, and once. `in_place` says that
@@ -88,7 +99,7 @@ def as_design(X: Any, reads_rows: bool = True, in_place: bool = False) -> Design
     ):
         layout, dense = BY_ROW, np.require(X, np.float64, ["C", "A"])
     else:
-        layout, dense = BY_COLUMN, _by_column(X)
+        layout, dense = BY_COLUMN, _by_column(X, crew)
     return Design(
         layout,
         n_rows,

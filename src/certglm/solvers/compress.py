@@ -16,20 +16,25 @@ from certglm.solvers.model import Model
 #: The relative error in any support's objective that forming the Gram matrix may cause, at most.
 MOST_ERROR = 5e-8
 
-#: With this few columns, compressing the rows costs no more than looking for a first model.
-ALWAYS_WORTHWHILE = 200
+# With so few columns, compressing the rows costs no more than a short search.
+_FEW_COLUMNS = 320
 _MOST_COLUMNS = 4096
 _WORTH_SPLITTING = 2**26
 
 
-def is_compressible(model: Model) -> bool:
+def _is_compressible(model: Model) -> bool:
     size = model.norm.size
     return model.is_quadratic and size <= _MOST_COLUMNS and model.y.size >= 1.5 * size
 
 
+def is_compressed_first(model: Model) -> bool:
+    return _is_compressible(model) and model.norm.size <= _FEW_COLUMNS
+
+
 def compression_work(model: Model) -> int:
-    """In the search's units, for which a matrix product counts a fifth."""
-    return model.y.size * model.norm.size**2 // 10 if is_compressible(model) else 0
+    """Of the Gram matrix and its factors, in the search's units: a multiply-add counts a fifth."""
+    size = model.norm.size
+    return (model.y.size + 2 * size) * size**2 // 10 if _is_compressible(model) else 0
 
 
 def _stacked(top: Array, bottom: Array) -> Array:
@@ -67,6 +72,8 @@ def compress(model: Model, n_variables: int, tol: float, crew: Crew) -> tuple[Mo
 
     with one_blas_thread():
         grams = over_rows(lambda part: sum((b.T @ b for b in row_blocks(model, part)), empty))
+        if model.stop[0]:
+            return None
         rounding = (min(block_rows(model), n) + n / block_rows(model) + size) * EPSILON / 2
         triangle = _by_gram(sum(grams[1:], grams[0]), (n_variables + 1) * rounding / error)
         if triangle is None:

@@ -181,7 +181,7 @@ def prepare(problem: Problem, crew: Crew, in_place: bool = False) -> Prepared:
 
     is_quadratic = type(loss) is Squared
     remote = None if space.is_host else Remote(X, space, crew)
-    design = as_design(remote or X, is_quadratic, in_place)
+    design = as_design(remote or X, is_quadratic, in_place, crew)
     with np.errstate(invalid="ignore", over="ignore"):
         mean, variance = moments(design, weight, crew)
         raw = np.sqrt(variance + mean * mean)

@@ -7,7 +7,7 @@ from certglm.design.shadow import no_shadow
 from certglm.design.spread import for_this_thread, precompile_spread
 from certglm.notices import Note
 from certglm.result import NotProvedWarning, Result, Status
-from certglm.solvers.compress import ALWAYS_WORTHWHILE, compress, is_compressible
+from certglm.solvers.compress import compress, is_compressed_first
 from certglm.solvers.minorant import no_minorant
 from certglm.solvers.model import Model
 from certglm.solvers.newton import refit
@@ -47,7 +47,7 @@ def _plain_fit(setting: Setting, model: Model, k: int) -> tuple[Ints, Floats, fl
 def solve_relaxation(k: int, setting: Setting) -> tuple[list[Result], list[Note]]:
     prepared, features, crew, k = setting.prepared, setting.features, setting.crew, setting.total(k)
     model, error = prepared.model._replace(stop=crew.stop), 0.0
-    if is_compressible(model) and model.norm.size <= ALWAYS_WORTHWHILE:
+    if is_compressed_first(model):
         model, error = compress(model, model.norm.size, setting.tol, crew) or (model, error)
     pool = new_pool(1, 0, 0, np.inf, setting.tol - 2 * error, prepared.floor)
     with for_this_thread(model.design, crew) as design:

@@ -10,7 +10,7 @@ from certglm.backend.compile import precompile
 from certglm.backend.threads import Crew
 from certglm.design.spread import for_this_thread, precompile_spread
 from certglm.losses import Loss
-from certglm.solvers.compress import ALWAYS_WORTHWHILE, compress, compression_work
+from certglm.solvers.compress import compress, compression_work, is_compressed_first
 from certglm.solvers.model import Model
 from certglm.subset.heuristics.beams import QUICK_BEAM, Beam, beam_work, thorough_beam
 from certglm.subset.heuristics.local_search import find_models
@@ -33,6 +33,8 @@ from certglm.subset.tree import Open, Size, Tree
 
 # An unfinished tree is expected to need at least this many times its work so far.
 _WORK_AHEAD = 8
+# Compressing the rows waits for this many times its own work, since it pays back only slowly.
+_WORK_BEFORE = 2
 # About 0.3 s. A shorter search could not repay a wide beam, or the loading of another method.
 _LONG_SEARCH = 2**30
 
@@ -69,7 +71,7 @@ class Search:
         self.is_planted = False
         self.changed = threading.Condition()
         self._unfinished = list(sizes)
-        self._compression_work = compression_work(model)
+        self._compression_work, self._work_done = compression_work(model), 0
 
     def run(
         self,
@@ -79,8 +81,8 @@ class Search:
         is_remote: bool = False,
     ) -> None:
         """`serve` runs the slices. Remote workers get the model once, in its final form."""
-        self._work_left = work_limit
-        if self.model.norm.size <= ALWAYS_WORTHWHILE:
+        self._work_limit = work_limit
+        if is_compressed_first(self.model):
             self._compress(self.crew.abort)
         unsolved = [size for size in self.sizes if not size.is_exhausted]
         self._find_models(unsolved, QUICK_BEAM, self.crew.abort)
@@ -157,7 +159,7 @@ class Search:
         self._unfinished = [size for size in self._unfinished if not size.is_finished]
         if not self._unfinished:
             self.crew.stop[0] = 1  # other threads may be deep in a tree that no longer matters
-        return not self._unfinished or self.crew.stopped or self._work_left <= 0
+        return not self._unfinished or self.crew.stopped or self._work_done >= self._work_limit
 
     def give_back(self, tree: Tree, entries: list[Open]) -> None:
         with self.changed:
@@ -175,8 +177,8 @@ class Search:
                 merge(size.pool, pool)
             tree.report(entry, still_open, tally, work)
             self.on_change(size)
-            self._work_left -= work
-        if not size.is_finished and 0 < self._compression_work <= _WORK_AHEAD * tree.work:
+            self._work_done += work
+        if not size.is_finished and 0 < _WORK_BEFORE * self._compression_work <= self._work_done:
             self._compress(self.crew.stop)
         with self.changed:
             if size.drop_joins_at <= tree.work and not size.is_finished and not self.crew.stopped:
@@ -205,7 +207,7 @@ class Search:
             if size.work < size.transfer_due_at or size.is_finished:
                 return
             is_loaded = has_perspective_bound(self.model, self.features)
-            if not is_loaded and sum(other.work for other in self.sizes) < _LONG_SEARCH:
+            if not is_loaded and self._work_done < _LONG_SEARCH:
                 return
             size.transfer_due_at, pool = np.inf, copy_of(size.pool)
         model = self.model._replace(stop=self.crew.stop)

@@ -40,7 +40,6 @@ _HEURISTIC_SHARE = 0.02
 _COLUMNS_WORTH_SKIPPING = 4
 _FEW_SLOTS = 3
 _READS_PER_LONG_SLICE = 16
-_ENTRIES_WORTH_A_PAUSE = 2**21
 # A set grows while requiring it is expected to cost this many times what would prune the child.
 _SAFETY = 1.2
 
@@ -135,7 +134,7 @@ def _visit(
     task.tally.nodes[0] += 1
     depth, anchor = node.set_ends.size, parent.anchor
     # The root's first read shows whether a shadow will pay, which is decided between slices.
-    pauses = is_fresh(node) and space.shadow.whole.size >= _ENTRIES_WORTH_A_PAUSE
+    pauses = is_fresh(node) and space.shadow.whole.size > 0
     for round_index in range(_MOST_ROUNDS):
         if close_if_plain(task, node):
             return Previous(anchor, 0.0, 0.0)
