@@ -9,7 +9,7 @@ from benchmarks.report import Line, Panel, Report
 from certglm.backend.compile import OPTIONS
 from certglm.backend.linking import EntryCompiler
 from certglm.backend.threads import Crew
-from certglm.design.shadow import Shadow, no_shadow
+from certglm.design.shadow import no_shadow
 from certglm.penalties.pooling import relaxed
 from certglm.solvers import fista as solver
 from certglm.solvers.fista import Goal, fista
@@ -32,11 +32,13 @@ POINTS_PER_CURVE = 25
 # `@entry` without its cache, which covers only the package's modules; so every run compiles this.
 # Numba's usual pipeline could bind the kernels to another entry point's altered copies, and crash.
 @numba.njit(**OPTIONS, pipeline_class=EntryCompiler)
-def _solve(model: Model, shadow: Shadow, k: int, restart: int, gap: float, max_iterations: int):
+def _solve(loss: OnColumns, k: int, restart: int, gap: float, max_iterations: int):
     """FISTA from zero on all columns: (objective, bound, iterations)."""
-    p = model.lower.size - 1
+    model, p = loss.model, loss.columns.size
     box, no_sets = (model.lower[:p].copy(), model.upper[:p].copy()), np.empty(0, np.int64)
-    penalty = relaxed(model.alpha, k, no_sets, np.arange(p + 1), box, np.ones(p), 1.0, 0.0)
+    penalty = relaxed(
+        np.full(p, model.alpha), k, no_sets, np.arange(p + 1), box, np.ones(p), 1.0, 0.0
+    )
     goal = Goal(
         gap=gap,
         cutoff=0.0,
@@ -44,13 +46,7 @@ def _solve(model: Model, shadow: Shadow, k: int, restart: int, gap: float, max_i
         max_iterations=max_iterations,
         restart=restart,
     )
-    last = fista(
-        OnColumns(model, no_minorant(), shadow, np.arange(p), np.zeros(p)),
-        penalty,
-        np.zeros(p),
-        1.0,
-        goal,
-    )
+    last = fista(loss, penalty, np.zeros(p), 1.0, goal)
     return last.objective, last.bound, last.iterations
 
 
@@ -68,15 +64,14 @@ def _model(instance: Instance) -> Model:
 def run(quick: bool) -> Report:
     size, most = (100, 2000) if quick else (500, 5000)
     instance = synthetic(size, size, "squared", CORRELATION)
-    model, reference = _model(instance), instance.relax(GAPS[-1])[1]
+    loss = OnColumns(_model(instance), no_minorant(), no_shadow(), np.arange(size), np.zeros(size))
+    reference = instance.relax(GAPS[-1])[1]
     optimum, rounding = reference.objective, 1e-11 * reference.objective
     rows, lines = [], []
     for name, restart in VARIANTS.items():
         cells = []
         for gap in GAPS:
-            objective, bound, count = _solve(
-                model, no_shadow(), instance.k, restart, gap * optimum, most
-            )
+            objective, bound, count = _solve(loss, instance.k, restart, gap * optimum, most)
             require(
                 bound <= optimum + rounding and objective >= reference.lower_bound - rounding,
                 f"{name} puts the optimum in [{bound}, {objective}], but it is {optimum}",
@@ -85,7 +80,7 @@ def run(quick: bool) -> Report:
         rows.append([name, *cells])
         # The solver keeps no history but is deterministic, so shorter runs trace its path.
         stops = np.unique(np.geomspace(1, count, POINTS_PER_CURVE).round().astype(int)).tolist()
-        runs = [_solve(model, no_shadow(), instance.k, restart, 0.0, stop) for stop in stops]
+        runs = [_solve(loss, instance.k, restart, 0.0, stop) for stop in stops]
         gaps = [max(objective - bound, rounding) / optimum for objective, bound, _ in runs]
         lines.append(Line(name, stops, gaps))
     return Report(

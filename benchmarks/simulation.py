@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-from certglm.subset import search
+from certglm.subset import search, threads
 from certglm.subset.cluster.pacing import JOBS_PER_THREAD, job_length, job_width
 
 # Slices this short (about 1 ms) let an imagined job end nearly where a real one would.
@@ -32,7 +32,7 @@ def record(run: Callable[[], Any]) -> dict[int, Slice]:
 
     with (
         patch.object(search.Search, "settle", recording),
-        patch.object(search, "_LONGEST_SLICE", _RECORDED_SLICE),
+        patch.object(threads, "_LONGEST_SLICE", _RECORDED_SLICE),
     ):
         run()
     return next(slices for tree, slices in trees.items() if tree.is_finished)
