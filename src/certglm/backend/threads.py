@@ -64,8 +64,15 @@ class Crew:
         """The calling thread plus the idle cores."""
         return max(self.size - self._busy, 0) + 1
 
-    def split(self, length: int, job: Callable[[slice], Value]) -> list[Value]:
-        """Run `job` on consecutive parts of range(length), one for each available core."""
+    def split(
+        self, length: int, job: Callable[[slice], Value], is_large: bool = True
+    ) -> list[Value]:
+        """Run `job` on consecutive parts of range(length), one for each available core.
+
+        A job that is not large runs whole on the calling thread.
+        """
+        if not is_large:
+            return [job(slice(0, length))]
         count = max(min(self.available, length), 1)
         parts = [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
         with self.occupied(count - 1):

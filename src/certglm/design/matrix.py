@@ -54,7 +54,7 @@ def frozen(array: NDArray[Any]) -> Any:
     return view
 
 
-def _by_column(X: Any, crew: Crew | None) -> Floats:
+def _by_column(X: Any, crew: Crew) -> Floats:
     if X.flags.f_contiguous:
         return np.require(X.T, np.float64, ["C", "A"])
     copy, step = np.empty(X.shape[::-1]), max(_CACHED_ENTRIES // X.shape[1], 32)
@@ -64,10 +64,7 @@ def _by_column(X: Any, crew: Crew | None) -> Floats:
         for top in range(0, len(source), step):  # NumPy would read all rows again for each column
             target[:, top : top + step] = source[top : top + step].T
 
-    if crew and X.size > _WORTH_SPLITTING:
-        crew.split(len(X), transpose)
-    else:
-        transpose(slice(None))
+    crew.split(len(X), transpose, X.size > _WORTH_SPLITTING)
     return copy
 
 
@@ -99,7 +96,7 @@ def as_design(
     ):
         layout, dense = BY_ROW, np.require(X, np.float64, ["C", "A"])
     else:
-        layout, dense = BY_COLUMN, _by_column(X, crew)
+        layout, dense = BY_COLUMN, _by_column(X, crew or Crew(1))
     return Design(
         layout,
         n_rows,

@@ -1,7 +1,6 @@
 """Weighted means and spreads of the columns, usually in one read of the matrix."""
 
-from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -66,14 +65,10 @@ def _sparse(design: Design, weight: Floats, start: int, stop: int, out: Floats) 
         out[0, column], out[1, column] = origin + first, second - first * first
 
 
-def _splitter(entries: int, crew: Crew) -> Callable[..., list[Any]]:
-    return crew.split if entries >= _WORTH_SPLITTING else lambda size, job: [job(slice(0, size))]
-
-
 def _dense(design: Design, weight: Floats, origin: Floats, crew: Crew) -> tuple[Floats, Floats]:
     """Each column's mean distance from `origin`, and its variance."""
     matrix = design.dense
-    split = _splitter(matrix.size, crew)
+    split = partial(crew.split, is_large=matrix.size >= _WORTH_SPLITTING)
     if design.layout == BY_COLUMN:
         sums = np.empty((len(matrix), 2))
         split(len(matrix), lambda part: _by_column(matrix[part], weight, origin[part], sums[part]))
@@ -92,7 +87,8 @@ def moments(design: Design, weight: Floats, crew: Crew) -> tuple[Floats, Floats]
     if design.layout == ON_DEVICE:
         return remotes[design.remote].moments(weight)
     if design.layout == SPARSE:
-        out, split = np.empty((2, design.center.size)), _splitter(4 * design.values.size, crew)
+        out = np.empty((2, design.center.size))
+        split = partial(crew.split, is_large=4 * design.values.size >= _WORTH_SPLITTING)
         split(out.shape[1], lambda part: _sparse(design, weight, part.start, part.stop, out))
         return out[0], np.maximum(out[1], 0)
     # Distances from the heaviest row cancel little, unless that row is an outlier.

@@ -96,9 +96,8 @@ class Operator:
         return [(part, slab, slab.T) for part, slab in zip(parts, slabs)]
 
     def _each(self, items: list[Any], job: Callable[[list[Any]], Any], is_large: bool) -> list[Any]:
-        if not is_large or not self.space.is_host:
-            return [job(items)]
-        return self.crew.split(len(items), lambda part: job(items[part]))
+        is_shared = is_large and self.space.is_host
+        return self.crew.split(len(items), lambda part: job(items[part]), is_shared)
 
     def _product(self, right: Array, transposed: bool) -> Array:
         self.work[0] += self.n_entries * right.shape[1] + _WORK_PER_CALL

@@ -68,7 +68,7 @@ def compress(model: Model, n_variables: int, tol: float, crew: Crew) -> tuple[Mo
 
     def over_rows(job: Callable[[slice], Array]) -> list[Floats]:
         is_large = n * size**2 > _WORTH_SPLITTING and not remote
-        return crew.split(n, job) if is_large else [to_host(job(slice(0, n)))]
+        return [to_host(part) for part in crew.split(n, job, is_large)]
 
     with one_blas_thread():
         grams = over_rows(lambda part: sum((b.T @ b for b in row_blocks(model, part)), empty))
