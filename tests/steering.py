@@ -10,7 +10,7 @@ from certglm.checker import tree as replay
 from certglm.design import matrix, moments, shadow
 from certglm.formats import fingerprint
 from certglm.losses.compiled import compile_loss
-from certglm.solvers import blocks, rough
+from certglm.solvers import blocks, compress, rough
 from certglm.subset import methods, search, slices, threads, tree
 from certglm.subset.cluster import pacing
 from certglm.subset.transfer import plan, rows
@@ -106,6 +106,19 @@ class Steering:
             search.Search, "_plant", lambda *given: running.append(given[0]) or plant(*given)
         )
         self.patch(rows, "row_blocks", row_blocks)
+
+    def compress_after_first_slice(self):
+        """Returns a list that collects the smaller models."""
+        collected = []
+
+        def collecting(*arguments):
+            collected.append(compress.compress(*arguments))
+            return collected[-1]
+
+        self.patch(compress, "_FEW_COLUMNS", 0)
+        self.patch(search, "_WORK_BEFORE", 1e-30)
+        self.patch(search, "compress", collecting)
+        return collected
 
     def beam_at_once(self):
         self.patch(search, "beam_work", lambda *_: 0)

@@ -88,6 +88,20 @@ def test_a_ranking_is_proved_and_checked(loss, options, seed, alone, path):
     assert all(alone.transfers) and BOWL in {step.kind for step in forgery.read(path)[1]}
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("options", BOXED)
+def test_it_still_holds_once_the_rows_are_compressed(options, seed, alone, path):
+    problem, compressed = (
+        random_problem("squared", options, seed),
+        alone.compress_after_first_slice(),
+    )
+    alone.short_slices()
+    result = run(problem, n_best=4, certificate=path)
+    assert_ranked(problem, result, 4)
+    assert_checked(problem, path, [result])
+    assert alone.transfers[0] and compressed[0]
+
+
 @pytest.mark.parametrize("loss", ["squared", "logistic", "poisson"])
 def test_it_shrinks_the_tree(loss, steer):
     problem = weak_signals(loss, 600, 50, 8, alpha=1e-3, bounds=(-0.4, 0.4))
